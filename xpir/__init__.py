@@ -1,0 +1,1 @@
+"""PaddlePaddle's intermediate representation (PIR) in pure Python, on xDSL."""

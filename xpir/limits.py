@@ -1,0 +1,7 @@
+"""Bounds on input, set well above real use. Past them, xpir raises LimitError."""
+
+MAX_NESTING = 64
+MAX_OPS = 2_000_000
+MAX_RANK = 9
+MAX_FOLDED_BYTES = 256 * 2**20
+MAX_EXPRESSION_SIZE = 2_000
