@@ -1,0 +1,1 @@
+"""Types, attributes and ops of PIR, as xDSL dialects."""
