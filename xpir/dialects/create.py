@@ -1,0 +1,178 @@
+"""Finding op classes by name, making ops, and reading them back as Python values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import Builtin, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.ir import Attribute, Dialect, Operation, Region, SSAValue
+
+from xpir.dialects import catalog, pir, pir_cf, pir_vec
+from xpir.dialects.attributes import from_python, layer_path, to_python
+from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op, usual_stop_gradient
+from xpir.dialects.catalog import Signature
+from xpir.dialects.pd_op import catalog_class, catalog_dialect
+from xpir.dialects.types import NULL_TYPE
+from xpir.errors import VerifyError
+
+CATALOG_DIALECTS = ("pd_op", "cinn_op", "custom_op")
+# Each written dialect, and the module of this package and the variable that hold it.
+WRITTEN_DIALECTS = {
+    "pir": "pir.DIALECT",
+    "pir_cf": "pir_cf.DIALECT",
+    "pir_vec": "pir_vec.DIALECT",
+}
+
+_OUR_NAMES = {
+    cls.PADDLE_NAME: cls.name
+    for module in (pir, pir_cf, pir_vec)
+    for cls in module.DIALECT.operations
+    if issubclass(cls, PirOp) and cls.PADDLE_NAME
+}
+_FLAG_KINDS = {STOP_GRADIENT: "bool[]", PERSISTABLE: "bool[]"}
+_UNKNOWN_NAME = "op_name__"  # Where xDSL keeps the name of an op that it does not know.
+
+
+def load_dialect(name: str, *, with_catalog_ops: bool = True) -> Dialect:
+    if name in CATALOG_DIALECTS:
+        return catalog_dialect(name, with_ops=with_catalog_ops)
+    module, _, variable = WRITTEN_DIALECTS[name].partition(".")
+    return getattr(import_module(f"xpir.dialects.{module}"), variable)
+
+
+_classes: dict[str, type[Operation]] = {}
+_unknown_class: Callable[[str], type[Operation]] = cache(UnregisteredOp.with_name)
+
+
+def known_class(name: str) -> type[Operation] | None:
+    if name not in _classes:
+        prefix = name.partition(".")[0]
+        if prefix in WRITTEN_DIALECTS:
+            _classes.update((cls.name, cls) for cls in load_dialect(prefix).operations)
+        elif catalog.signature(name) is not None:
+            _classes[name] = catalog_class(name)
+    return _classes.get(name)
+
+
+def op_class(name: str) -> type[Operation]:
+    """The class of the op with this name; for an unknown name, one of xDSL's unregistered ops."""
+    return _classes.get(name) or known_class(name) or _unknown_class(name)
+
+
+def create_op(
+    name: str,
+    operands: Sequence[SSAValue],
+    attributes: dict[str, Attribute],
+    result_types: Sequence[Attribute],
+    location: LocationAttr | None = None,
+    regions: Sequence[Region] = (),
+) -> Operation:
+    """An op with exactly these attributes, for readers. It takes `attributes` as its own dictionary."""
+    cls = _classes.get(name)
+    if cls is None and (cls := known_class(name)) is None:
+        cls = _unknown_class(name)
+        attributes[_UNKNOWN_NAME] = from_python(name, "str")
+    return new_op(cls, operands, attributes, result_types, location, regions)
+
+
+def make_op(
+    name: str,
+    operands: Sequence[SSAValue],
+    attributes: Mapping[str, Any],
+    result_types: Sequence[Attribute],
+    location: LocationAttr | None = None,
+    regions: Sequence[Region] = (),
+) -> Operation:
+    """An op from Python values or attributes, with the defaults and the usual `stop_gradient` filled in."""
+    cls = op_class(name)
+    kinds, defaults = (cls.KINDS, cls.DEFAULTS) if issubclass(cls, PirOp) else ({}, {})
+    made = defaults.copy()
+    for key, value in attributes.items():
+        if (kind := kinds.get(key) or _FLAG_KINDS.get(key)) is not None:
+            try:
+                made[key] = from_python(value, kind)
+            except VerifyError as error:
+                raise VerifyError(f"attribute '{key}': {error.cause}", place=name) from None
+        elif isinstance(value, Attribute):
+            made[key] = value
+        else:
+            raise VerifyError(f"it has no attribute '{key}'", place=name)
+    for key in kinds:
+        if key not in made:
+            raise VerifyError(f"attribute '{key}' is missing", place=name)
+    if STOP_GRADIENT not in made and result_types and cls is not pir.NullOp:
+        made[STOP_GRADIENT] = usual_stop_gradient(operands, len(result_types))
+    return create_op(name, operands, made, result_types, location, regions)
+
+
+def make_null() -> Operation:
+    return new_op(pir.NullOp, (), {}, (NULL_TYPE,), NO_LOCATION)
+
+
+def op_name(op: Operation) -> str:
+    name = op.name
+    return name if name != UnregisteredOp.name else to_python(op.attributes[_UNKNOWN_NAME])
+
+
+def is_unknown(op: Operation) -> bool:
+    return op.name == UnregisteredOp.name
+
+
+def paddle_name(op: Operation) -> str:
+    return getattr(op, "PADDLE_NAME", None) or op_name(op)
+
+
+def from_paddle_name(name: str) -> str:
+    """Our name for the op that Paddle calls `name`."""
+    return _OUR_NAMES.get(name, name)
+
+
+def signature_of(op: Operation) -> Signature | None:
+    return getattr(op, "SIGNATURE", None)
+
+
+def own_attributes(op: Operation) -> Mapping[str, Attribute]:
+    """`op.attributes`, less the entry in which xDSL keeps an unknown op's name."""
+    if _UNKNOWN_NAME in op.attributes:
+        return {key: value for key, value in op.attributes.items() if key != _UNKNOWN_NAME}
+    return op.attributes
+
+
+def attribute_values(op: Operation) -> dict[str, Any]:
+    """The attributes of the op's signature, or all those of an op without one, as Python values."""
+    attributes = own_attributes(op)
+    names = attributes if signature_of(op) is None else op.KINDS  # pyright: ignore[reportAttributeAccessIssue]
+    return {name: to_python(attributes[name]) for name in names}
+
+
+def is_counted(op: Operation) -> bool:
+    """Whether Paddle's formats hold this as an op."""
+    return type(op) not in (pir.NullOp, pir.KwargOp, ModuleOp)
+
+
+def describe(op: Operation) -> str:
+    """The op's place, for messages: `op 12 (pd_op.conv2d in /Backbone/)`. It walks the program."""
+    layer = layer_path(op.location)
+    text = f"{op_name(op)} in {layer}" if layer and layer != "/" else op_name(op)
+    root = op.get_toplevel_object()
+    if isinstance(root, ModuleOp):
+        for number, other in enumerate(filter(is_counted, root.walk())):
+            if other is op:
+                return f"op {number} ({text})"
+    return text
+
+
+class _LazyContext(Context):
+    def get_optional_op(self, name: str, *, dialect_stack: Sequence[str] = ()) -> type[Operation] | None:
+        return known_class(name) or super().get_optional_op(name, dialect_stack=dialect_stack)
+
+
+def make_context() -> Context:
+    """A context with xpir's dialects, which admits unknown ops and makes op classes on first use."""
+    context = _LazyContext(allow_unregistered=True)
+    context.load_dialect(Builtin)
+    for name in (*CATALOG_DIALECTS, *WRITTEN_DIALECTS):
+        context.register_dialect(name, partial(load_dialect, name, with_catalog_ops=False))
+    return context

@@ -1,0 +1,94 @@
+"""The `pd_op` dialect, and the op classes of any other dialect in the catalog, made on first use."""
+
+from functools import cache
+from typing import Any, ClassVar
+
+from xdsl.dialects.builtin import NoneType, TensorType, TupleType
+from xdsl.ir import Attribute, Dialect
+from xdsl.irdl import attr_def, irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
+from xdsl.utils.exceptions import VerifyException
+
+from xpir.dialects import catalog
+from xpir.dialects.attributes import DataLayoutAttr, DataTypeAttr, PlaceAttr, from_python
+from xpir.dialects.base import PirOp
+from xpir.dialects.catalog import REQUIRED, Operand, Result, Signature
+from xpir.dialects.types import TENSOR_WRAPPERS
+
+
+class CatalogOp(PirOp):
+    """An op whose class comes from its signature."""
+
+    SIGNATURE: ClassVar[Signature]  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def verify_(self) -> None:
+        operands, results = self.SIGNATURE.operands, self.SIGNATURE.results
+        if operands and operands[-1].is_variadic:
+            operands += operands[-1:] * (len(self.operands) - len(operands))
+        _check_values("operand", operands, self.operand_types)
+        _check_values("result", results, self.result_types)
+        for name in self.KINDS:
+            if name not in self.attributes:
+                raise VerifyException(f"attribute '{name}' is missing")
+
+
+def _check_values(role: str, declared: tuple[Operand, ...] | tuple[Result, ...], types: Any) -> None:
+    if len(declared) != len(types):
+        names = f" ({', '.join(slot.name for slot in declared)})" if declared else ""
+        plural = "" if len(declared) == 1 else "s"
+        raise VerifyException(f"{len(declared)} {role}{plural} expected{names}, {len(types)} found")
+    for slot, type in zip(declared, types, strict=True):
+        if not _fits(slot, type):
+            wanted = "a list of tensors" if slot.is_list else "a tensor"
+            found = "null" if isinstance(type, NoneType) else type
+            raise VerifyException(f"{role} '{slot.name}': {wanted} expected, {found} found")
+
+
+def _fits(slot: Operand | Result, type: Attribute) -> bool:
+    if isinstance(type, NoneType):
+        # Paddle leaves a result null whenever it is not wanted, such as the gradient of a constant.
+        return slot.optional or isinstance(slot, Result)
+    if isinstance(type, TupleType):
+        return slot.is_list or (isinstance(slot, Operand) and slot.mutable == "IntArray")
+    return not slot.is_list and isinstance(type, (TensorType, *TENSOR_WRAPPERS))
+
+
+@cache
+def catalog_class(name: str) -> type[CatalogOp]:
+    signature = catalog.signature(name)
+    assert signature is not None
+    body: dict[str, Any] = {
+        "name": name,
+        "__annotations__": dict.fromkeys(("SIGNATURE", "KINDS", "DEFAULTS"), ClassVar),
+        "SIGNATURE": signature,
+        "KINDS": {a.name: a.kind for a in signature.attributes},
+        "DEFAULTS": {
+            a.name: from_python(a.default, a.kind) for a in signature.attributes if a.default is not REQUIRED
+        },
+        "traits": traits_def(),
+    }
+
+    def declare(field: str, definition: Any) -> None:
+        while field in body or field in _TAKEN:
+            field += "_"
+        body[field] = definition
+
+    for operand in signature.operands:
+        declare(operand.name, var_operand_def() if operand.is_variadic else operand_def())
+    for attribute in signature.attributes:
+        declare(attribute.name, attr_def(Attribute, attr_name=attribute.name))
+    for result in signature.results:
+        declare(result.name, result_def())
+    cls = irdl_op_definition(type(name.partition(".")[2], (CatalogOp,), body))
+    del cls.verify_  # The signature's own check is stricter, and names the operand at fault.
+    return cls
+
+
+_TAKEN = frozenset(dir(CatalogOp)) | {"attributes", "properties", "location"}
+
+ATTRIBUTES = [DataTypeAttr, DataLayoutAttr, PlaceAttr, *TENSOR_WRAPPERS]
+
+
+def catalog_dialect(prefix: str, *, with_ops: bool) -> Dialect:
+    """A dialect of the catalog. xDSL's own contexts need every class at once; xpir's makes them on use."""
+    names = [name for name in catalog.names() if name.startswith(f"{prefix}.")] if with_ops else []
+    return Dialect(prefix, [catalog_class(name) for name in names], ATTRIBUTES if prefix == "pd_op" else [])
