@@ -9,7 +9,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.ir import Attribute, Dialect, Operation, Region, SSAValue
 
-from xpir.dialects import catalog, pir, pir_cf, pir_vec
+from xpir.dialects import catalog, pd_dist, pir, pir_cf, pir_vec
 from xpir.dialects.attributes import from_python, layer_path, to_python
 from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op, usual_stop_gradient
 from xpir.dialects.catalog import Signature
@@ -23,11 +23,12 @@ WRITTEN_DIALECTS = {
     "pir": "pir.DIALECT",
     "pir_cf": "pir_cf.DIALECT",
     "pir_vec": "pir_vec.DIALECT",
+    "pd_dist": "pd_dist.DIALECT",
 }
 
 _OUR_NAMES = {
     cls.PADDLE_NAME: cls.name
-    for module in (pir, pir_cf, pir_vec)
+    for module in (pir, pir_cf, pir_vec, pd_dist)
     for cls in module.DIALECT.operations
     if issubclass(cls, PirOp) and cls.PADDLE_NAME
 }

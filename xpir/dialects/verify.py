@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import VerifyException
 from xpir import limits
 from xpir.dialects.base import PirOp
 from xpir.dialects.create import describe, is_unknown
+from xpir.dialects.pd_dist import verify_distribution
 from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of
 from xpir.errors import LimitError, VerifyError, XpirError
 
@@ -77,6 +78,7 @@ class _Verifier:
             if isinstance(op, PirOp):
                 op.check_attributes()
             op.verify_()
+            verify_distribution(op)
         except VerifyException as error:
             raise VerifyError(" ".join(str(error).split()), place=describe(op)) from None
         except XpirError as error:
