@@ -37,10 +37,14 @@ class PirOp(IRDLOperation):
         super().verify(verify_nested_ops)
 
     def check_attributes(self) -> None:
-        for name, attribute in self.attributes.items():
-            kind = "bool[]" if name in (STOP_GRADIENT, PERSISTABLE) else self.KINDS.get(name)
-            if kind is not None and not has_kind(attribute, kind):
-                raise VerifyException(f"attribute '{name}': {kind} expected, {_kind_text(attribute)} found")
+        check_kinds(self, self.KINDS)
+
+
+def check_kinds(op: Operation, kinds: dict[str, str]) -> None:
+    for name, attribute in op.attributes.items():
+        kind = "bool[]" if name in (STOP_GRADIENT, PERSISTABLE) else kinds.get(name)
+        if kind is not None and not has_kind(attribute, kind):
+            raise VerifyException(f"attribute '{name}': {kind} expected, {_kind_text(attribute)} found")
 
 
 def _kind_text(attribute: Attribute) -> str:

@@ -24,6 +24,7 @@ WRITTEN_DIALECTS = {
     "pir_cf": "pir_cf.DIALECT",
     "pir_vec": "pir_vec.DIALECT",
     "pd_dist": "pd_dist.DIALECT",
+    "pd_kernel": "pd_kernel.DIALECT",
 }
 
 _OUR_NAMES = {

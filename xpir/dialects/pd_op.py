@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import NoneType, TensorType, TupleType
-from xdsl.ir import Attribute, Dialect
+from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.irdl import attr_def, irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
@@ -21,14 +21,19 @@ class CatalogOp(PirOp):
     SIGNATURE: ClassVar[Signature]  # pyright: ignore[reportIncompatibleVariableOverride]
 
     def verify_(self) -> None:
-        operands, results = self.SIGNATURE.operands, self.SIGNATURE.results
-        if operands and operands[-1].is_variadic:
-            operands += operands[-1:] * (len(self.operands) - len(operands))
-        _check_values("operand", operands, self.operand_types)
-        _check_values("result", results, self.result_types)
-        for name in self.KINDS:
-            if name not in self.attributes:
-                raise VerifyException(f"attribute '{name}' is missing")
+        check_signature(self, self.SIGNATURE)
+
+
+def check_signature(op: Operation, signature: Signature) -> None:
+    """Checks the op's operands and results, and that it has every attribute of the signature."""
+    operands = signature.operands
+    if operands and operands[-1].is_variadic:
+        operands += operands[-1:] * (len(op.operands) - len(operands))
+    _check_values("operand", operands, op.operand_types)
+    _check_values("result", signature.results, op.result_types)
+    for attribute in signature.attributes:
+        if attribute.name not in op.attributes:
+            raise VerifyException(f"attribute '{attribute.name}' is missing")
 
 
 def _check_values(role: str, declared: tuple[Operand, ...] | tuple[Result, ...], types: Any) -> None:
