@@ -4,6 +4,8 @@ CACHE_BYTES = 2**19
 
 
 def cut(total: int, most: int) -> list[slice]:
-    """Near-equal slices of `range(total)`, none longer than `most` (or than 1, if that is more)."""
-    count = -(-total // max(most, 1))
-    return [slice(total * index // count, total * (index + 1) // count) for index in range(count)]
+    """Slices of `range(total)`, at most `most` long (or 1). Only the last may be shorter than the rest."""
+    if not total:
+        return []
+    size = -(-total // -(-total // max(most, 1)))
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from xpir.ops.kernels.blocks import CACHE_BYTES, cut
 from xpir.ops.kernels.depthwise import depthwise, depthwise_filter_grad
-from xpir.ops.kernels.windows import Axis, Pads, make_axes, widened, window_counts, windows
+from xpir.ops.kernels.windows import Axis, Pads, Unfolder, make_axes, widened, window_counts
 
 # BLAS repacks the filter for each product, so a block must have enough columns to pay for that.
 MIN_COLUMNS = 512
@@ -73,10 +73,8 @@ def convolve_filter_grad(
         total = depthwise_filter_grad(x, grad, axes)
     else:
         total = np.zeros((groups, filter_shape[0] // groups, prod(filter_shape[1:])), x.dtype)
-        for images, rows in _blocks(x, axes, grad):
-            columns = _columns(x[images], axes, rows, groups)
-            for part in _matrices(grad[images, :, rows], groups) @ columns.mT:
-                total += part
+        for images, rows, columns in _columns(x, axes, groups, filter_shape[0]):
+            total += _side_by_side(_matrices(grad[images, :, rows], groups)) @ _side_by_side(columns).mT
     return total.reshape(filter_shape).astype(dtype, copy=False)
 
 
@@ -87,9 +85,11 @@ def _convolve(x: np.ndarray, w: np.ndarray, axes: Sequence[Axis], groups: int) -
     out = np.empty(shape, x.dtype)
     if _suits_bands(w.shape, axes, groups) and depthwise(x, w, axes, out):
         return out
+    if groups == 1 and _suits_stacking(w.shape, axes[0], shape):
+        _convolve_stacked(x, w, axes, out)
+        return out
     filters = w.reshape(groups, len(w) // groups, -1)
-    for images, rows in _blocks(x, axes, out):
-        columns = _columns(x[images], axes, rows, groups)
+    for images, rows, columns in _columns(x, axes, groups, len(w)):
         np.matmul(filters, columns, out=_matrices(out[images, :, rows], groups))
     return out
 
@@ -99,31 +99,59 @@ def _suits_bands(filter_shape: Sequence[int], axes: Sequence[Axis], groups: int)
     return one_filter_a_channel and len(axes) > 1 and axes[0].taps > 1 and axes[0].dilation <= 2
 
 
-def _is_pointwise(axes: Sequence[Axis]) -> bool:
-    return all((axis.taps, axis.stride, axis.before, axis.after) == (1, 1, 0, 0) for axis in axes)
+def _suits_stacking(filter_shape: Sequence[int], first: Axis, out_shape: Sequence[int]) -> bool:
+    """Whether adding up the vertical taps' results moves less memory than unfolding those taps would."""
+    filters, depth = filter_shape[0], filter_shape[1] * prod(filter_shape[3:])
+    pays_for_reordering = prod(out_shape[2:]) >= 4 * filters
+    return first.taps > 1 and first.stride == 1 and 2 * filters <= depth and pays_for_reordering
 
 
-def _blocks(x: np.ndarray, axes: Sequence[Axis], out: np.ndarray) -> list[tuple[slice, slice]]:
-    """Slices of images and of output rows, which bound the memory that `_columns` takes."""
-    height, width = out.shape[2], prod(out.shape[3:])
-    if _is_pointwise(axes):
-        rows = height
-    else:
-        column = x.shape[1] * prod(axis.taps for axis in axes) * x.itemsize
-        rows = -(-max(CACHE_BYTES // column, MIN_COLUMNS, 2 * out.shape[1]) // width)
-    return [(i, r) for i in cut(len(x), rows // height) for r in cut(height, rows)]
+def _convolve_stacked(x: np.ndarray, w: np.ndarray, axes: Sequence[Axis], out: np.ndarray) -> None:
+    """Treat each vertical tap as a filter of its own, and add the results at their shifts."""
+    first, filters = axes[0], len(w)
+    stacked = np.moveaxis(w, 2, 0).reshape(first.taps * filters, -1)
+    out.fill(0)
+    for images, rows, columns in _columns(x, [Axis(1, 1, 1, 0, 0), *axes[1:]], 1, len(stacked)):
+        parts = (stacked @ columns).reshape(len(columns), first.taps, filters, -1, *out.shape[3:])
+        block_axis = first._replace(before=first.before + rows.start)
+        for tap in range(first.taps):
+            outputs, inputs = block_axis.reach(tap, parts.shape[3], out.shape[2])
+            target = out[images, :, outputs]
+            target += parts[:, tap, :, inputs]
 
 
-def _columns(x: np.ndarray, axes: Sequence[Axis], rows: slice, groups: int) -> np.ndarray:
-    """The windows of some output rows, one to a column: (image, group, channel and tap, window)."""
-    if _is_pointwise(axes):
-        return _matrices(x[:, :, rows], groups)
-    view = windows(x, [axes[0].part(x.shape[2], rows.start, rows.stop), *axes[1:]])
-    return np.ascontiguousarray(view).reshape(len(x), groups, -1, prod(view.shape[-len(axes) :]))
+def _columns(
+    x: np.ndarray, axes: Sequence[Axis], groups: int, filters: int
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """Blocks of images and output rows, with their windows as (image, group, channel and tap, window).
+
+    A block is good until the next is asked for.
+    """
+    first = axes[0]
+    height, *rest = window_counts(x.shape[2:], axes)
+    width, depth = prod(rest), x.shape[1] * prod(axis.taps for axis in axes)
+    if all((axis.taps, axis.stride, axis.before, axis.after) == (1, 1, 0, 0) for axis in axes):
+        for images in cut(len(x), MIN_COLUMNS // (height * width)):
+            yield images, slice(0, height), _matrices(x[images], groups)
+        return
+    most = -(-max(CACHE_BYTES // (depth * x.itemsize), MIN_COLUMNS, 2 * filters) // width)
+    batches, strips = cut(len(x), most // height), cut(height, most)
+    shape = (batches[0].stop, *x.shape[1:])
+    unfolder = Unfolder(shape, x.dtype, [first.fitted(x.shape[2], strips[0].stop), *axes[1:]])
+    columns = unfolder.windows.reshape(shape[0], groups, depth // groups, -1)
+    for images in batches:
+        for rows in strips:
+            used, _ = unfolder.load(x[images], rows.start * first.stride if len(strips) > 1 else None)
+            yield images, rows, columns[used, :, :, : (rows.stop - rows.start) * width]
 
 
 def _matrices(x: np.ndarray, groups: int) -> np.ndarray:
     return x.reshape(len(x), groups, x.shape[1] // groups, -1)
+
+
+def _side_by_side(matrices: np.ndarray) -> np.ndarray:
+    """One matrix for each group, with the columns of all images. A single image needs no copy."""
+    return matrices.transpose(1, 2, 0, 3).reshape(*matrices.shape[1:3], -1)
 
 
 def _phases(axis: Axis, size: int, count: int) -> Iterator[tuple[slice, slice, Axis]]:
@@ -137,4 +165,4 @@ def _phases(axis: Axis, size: int, count: int) -> Iterator[tuple[slice, slice, A
                 last // step + 1, 1, step * axis.dilation // axis.stride, offset // axis.stride, 0
             )
             length = len(range(start, size, axis.stride))
-            yield slice(start, None, axis.stride), slice(last, None, -step), mirrored.part(count, 0, length)
+            yield slice(start, None, axis.stride), slice(last, None, -step), mirrored.fitted(count, length)

@@ -33,10 +33,9 @@ class Axis(NamedTuple):
         start = first * self.stride + offset
         return slice(first, last), slice(start, start + (last - first) * self.stride, self.stride)
 
-    def part(self, size: int, start: int, stop: int) -> "Axis":
-        """This axis, padded and cropped so that it has only the windows from `start` to `stop`."""
-        before = self.before - start * self.stride
-        return self._replace(before=before, after=self.span(stop - start) - before - size)
+    def fitted(self, size: int, count: int) -> "Axis":
+        """This axis, padded or cropped at its end so that it has `count` windows."""
+        return self._replace(after=self.span(count) - self.before - size)
 
 
 def make_axes(
@@ -55,35 +54,66 @@ def widened(x: np.ndarray) -> np.ndarray:
     return x.astype(np.float32) if x.itemsize < 4 and x.dtype.kind not in "iub" else x
 
 
-def padded(x: np.ndarray, axes: Sequence[Axis]) -> np.ndarray:
-    """A contiguous array with zeros around the trailing axes of `x`."""
-    shape, source, target = list(x.shape[: -len(axes)]), [], []
-    for size, axis in zip(x.shape[-len(axes) :], axes, strict=True):
-        shape.append(size + axis.before + axis.after)
-        start = max(-axis.before, 0)
-        stop = max(size + min(axis.after, 0), start)
-        source.append(slice(start, stop))
-        target.append(slice(start + axis.before, stop + axis.before))
-    if all(axis.before <= 0 and axis.after <= 0 for axis in axes):
-        return np.ascontiguousarray(x[..., *source])
-    result = np.zeros(shape, x.dtype)
-    result[..., *target] = x[..., *source]
-    return result
-
-
 def restrided(base: np.ndarray, shape: Sequence[int], strides: Sequence[Any]) -> np.ndarray:
     """Like NumPy's `as_strided` on a contiguous array, but bounds-checked and ten times quicker."""
     return np.ndarray(shape, base.dtype, base, 0, strides)
 
 
-def windows(x: np.ndarray, axes: Sequence[Axis]) -> np.ndarray:
-    """A view of `x`, padded, with the shape (leading axes..., taps..., windows...)."""
-    rank = len(axes)
-    counts = window_counts(x.shape[-rank:], axes)
-    x = padded(x, axes)
-    pairs = list(zip(axes, x.strides[-rank:], strict=True))
-    return restrided(
-        x,
-        (*x.shape[:-rank], *(axis.taps for axis in axes), *counts),
-        (*x.strides[:-rank], *(a.dilation * s for a, s in pairs), *(a.stride * s for a, s in pairs)),
-    )
+class Unfolder:
+    """Copies out the windows of arrays of one shape, through buffers that it keeps.
+
+    `windows` has the axes (leading..., taps..., windows...), permuted by `order`; the last stays last.
+    """
+
+    def __init__(
+        self, shape: Sequence[int], dtype: np.dtype, axes: Sequence[Axis], order: Sequence[int] | None = None
+    ) -> None:
+        rank = len(axes)
+        lead, sizes = shape[:-rank], shape[-rank:]
+        counts = window_counts(sizes, axes)
+        self._padded = np.zeros((*lead, *map(Axis.span, axes, counts)), dtype)
+        self._ranges = [
+            (axis.before, size, span)
+            for axis, size, span in zip(axes, sizes, self._padded.shape[-rank:], strict=True)
+        ]
+        self._inside, self._source = self._overlap(0)
+        steps = list(zip(axes, self._padded.strides[-rank:], strict=True))
+        view = restrided(
+            self._padded,
+            (*lead, *(axis.taps for axis in axes), *counts),
+            (
+                *self._padded.strides[:-rank],
+                *(a.dilation * s for a, s in steps),
+                *(a.stride * s for a, s in steps),
+            ),
+        ).transpose(order or range(len(shape) + rank))
+        self.windows = np.empty(view.shape, dtype)
+        self._from, self._to = view, self.windows
+        if axes[-1].stride == 1:
+            # NumPy copies short rows twice as fast when it takes each for one element.
+            row = np.dtype((np.void, counts[-1] * dtype.itemsize))
+            self._from, self._to = view.view(row), self.windows.view(row)
+
+    def load(self, x: np.ndarray, skip: int | None = None) -> tuple[slice, slice]:
+        """Fill `windows` from `x`, starting `skip` positions further along the first spatial axis.
+
+        `x` may have fewer images and channels than there is room for. Returns the index of those filled.
+        """
+        if skip is not None:
+            self._padded.fill(0)
+            self._inside, self._source = self._overlap(skip)
+        used = slice(len(x)), slice(x.shape[1])
+        self._inside[used] = x[self._source]
+        self._to[used] = self._from[used]
+        return used
+
+    def _overlap(self, skip: int) -> tuple[np.ndarray, tuple[Any, ...]]:
+        """The part of the padded buffer that the input covers, and the index of that part of the input."""
+        inside, source = [], []
+        for before, size, span in self._ranges:
+            before, skip = before - skip, 0
+            start = max(-before, 0)
+            stop = max(min(size, span - before), start)
+            inside.append(slice(start + before, stop + before))
+            source.append(slice(start, stop))
+        return self._padded[..., *inside], (..., *source)
