@@ -1,1 +1,28 @@
 """PaddlePaddle's intermediate representation (PIR) in pure Python, on xDSL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from xpir.errors import XpirError as XpirError
+    from xpir.program import Program as Program
+    from xpir.program import load as load
+
+__version__ = "0.1.0"
+
+# Each public name and its module, which is imported on first use so that `import xpir` costs nothing.
+_EXPORTS = {
+    "Program": "program",
+    "XpirError": "errors",
+    "load": "program",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'xpir' has no attribute {name!r}")
+    return getattr(import_module(f"xpir.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_EXPORTS})

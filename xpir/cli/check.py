@@ -1,0 +1,53 @@
+"""`xpir check`."""
+
+from argparse import ArgumentParser, Namespace
+
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.ir import Attribute
+
+from xpir.cli.arguments import add_model, counted, notice_missing_weights, open_model
+from xpir.cli.terminal import paint, printable
+from xpir.dialects.attributes import OpaqueAttr
+from xpir.dialects.create import describe, is_counted, is_unknown, op_name
+from xpir.errors import UnsupportedError
+from xpir.formats.stored_weights import UsedWeights
+
+EXAMPLES = """
+xpir check inference.json
+xpir check models/convnet
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+
+
+def run(args: Namespace) -> int:
+    program = open_model(args.model)
+    _require_known(program.module)
+    weights = UsedWeights(program.module)
+    weights.verify()
+    notice_missing_weights(program)
+    ops = sum(map(is_counted, program.module.walk()))
+    parameters = counted(len(weights) + len(weights.missing), "parameter")
+    print(f"{printable(args.model)}: {paint('ok', 'green')} ({counted(ops, 'op')}, {parameters})")
+    return 0
+
+
+def _is_opaque(attribute: Attribute) -> bool:
+    return type(attribute) is OpaqueAttr or (type(attribute) is ArrayAttr and any(map(_is_opaque, attribute)))
+
+
+def _require_known(module: ModuleOp) -> None:
+    unknown = {}
+    for op in module.walk():
+        if is_unknown(op):
+            unknown.setdefault(f"op {op_name(op)}", op)
+        for name, attribute in op.attributes.items():
+            if _is_opaque(attribute):
+                unknown.setdefault(f"kind of attribute '{name}'", op)
+    if unknown:
+        raise UnsupportedError(
+            f"unknown {', '.join(unknown)}; xpir can load and save this program, but cannot vouch for it",
+            place=describe(next(iter(unknown.values()))),
+        )

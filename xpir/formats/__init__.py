@@ -1,0 +1,1 @@
+"""Programs and weights as files. `files.py` is the way in."""

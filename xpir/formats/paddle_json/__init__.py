@@ -1,0 +1,1 @@
+"""Paddle's program file, versions 1 to 4."""
