@@ -1,0 +1,105 @@
+"""An exact decision for conditions on one size, built from sums and divisions by constants.
+
+Such an expression gains a fixed amount over each period, so past some size its sign repeats with that
+period, and trying the sizes up to there tries them all. Strides and upsampling give just this kind.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from math import lcm
+
+from xpir.symbolic.conditions import Condition
+from xpir.symbolic.expr import Expr
+from xpir.symbolic.ranges import Ranges
+
+_MOST_SIZES = 2048
+
+
+def follows(condition: Condition, known: Iterable[Condition], ranges: Ranges) -> bool:
+    """True only if the condition holds for every size that the known ones allow."""
+    tried = _try_sizes(condition, known, ranges)
+    return tried is not None and not tried[0] & ~tried[1]
+
+
+def can_hold(condition: Condition, known: Iterable[Condition], ranges: Ranges) -> bool:
+    """False only if the condition holds for no size that the known ones allow."""
+    tried = _try_sizes(condition, known, ranges)
+    return tried is None or bool(tried[0] & tried[1])
+
+
+def _try_sizes(condition: Condition, known: Iterable[Condition], ranges: Ranges) -> tuple[int, int] | None:
+    """The sizes that are allowed, and those that meet the condition, as bit sets."""
+    if len(condition.symbols) != 1:
+        return None
+    (size,) = condition.symbols
+    first = ranges.lower(size)
+    if not isinstance(first, int) or (pattern := _pattern(condition, first)) is None:
+        return None
+    lead_in, period = pattern
+    premises = []
+    for premise in known:
+        if premise.symbols == condition.symbols and (pattern := _pattern(premise, first)):
+            wider = max(lead_in, pattern[0]), lcm(period, pattern[1])
+            if sum(wider) <= _MOST_SIZES:
+                lead_in, period = wider
+                premises.append(premise)
+    count = int(min(lead_in + period, ranges.upper(size) - first + 1))
+    if not 0 < count <= _MOST_SIZES:
+        return None
+    allowed = (1 << count) - 1
+    for premise in premises:
+        allowed &= _accepted(premise, first, count)
+    return allowed, _accepted(condition, first, count)
+
+
+@cache
+def _pattern(condition: Condition, first: int) -> tuple[int, int] | None:
+    """After how many sizes from `first` the condition's truth repeats, and with what period."""
+    lead_in, period = 0, 1
+    for relation in condition.relations:
+        own_period = _period(relation.expr)
+        if own_period is None or own_period > _MOST_SIZES:
+            return None
+        values = _values(relation.expr, first, own_period + 1)
+        if gain := values[-1] - values[0]:
+            periods = max(0, *(-value // gain + 1 for value in values))
+            lead_in = max(lead_in, periods * own_period)
+        else:
+            period = lcm(period, own_period)
+    return lead_in, period
+
+
+@cache
+def _period(d: Expr) -> int | None:
+    if d.kind == "symbol":
+        return 1
+    if d.kind == "floordiv" and isinstance(d.args[1], int):
+        inner = _period(d.args[0])
+        return inner and inner * d.args[1]
+    if d.kind == "sum":
+        return lcm(*((len(m) == 1 and _period(m[0])) or 0 for m in d.terms if m)) or None
+    return None
+
+
+def _values(d: Expr, first: int, count: int) -> list[int]:
+    if d.kind == "symbol":
+        return list(range(first, first + count))
+    if d.kind == "floordiv":
+        top, bottom = d.args
+        return [value // bottom for value in _values(top, first, count)]
+    totals = [d.terms.get((), 0)] * count
+    for monomial, k in d.terms.items():
+        if monomial:
+            totals = [t + k * v for t, v in zip(totals, _values(monomial[0], first, count), strict=True)]
+    return totals
+
+
+@cache
+def _accepted(condition: Condition, first: int, count: int) -> int:
+    accepted = 0
+    for relation in condition.relations:
+        values = _values(relation.expr, first, count)
+        accepted |= sum(1 << i for i, value in enumerate(values) if relation.accepts(value))
+    return accepted
