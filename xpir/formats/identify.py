@@ -23,7 +23,7 @@ _IMPOSTORS = {
         "this is a Python pickle, such as a training checkpoint (.pdparams), "
         f"which xpir never opens because it can run code; {_EXPORT}"
     ),
-    rb"PK\x03\x04": "this is a zip archive (or a NumPy or PyTorch file); unpack it if it holds a Paddle model",
+    rb"PK\x03\x04": "this is a zip archive (or a NumPy or PyTorch file); unpack it if it holds a model",
     rb"\x1f\x8b|.{257}ustar[\x00 ]": "this is a tar or gzip archive; unpack it first",
     rb"\x08[\x03-\x0f][\x12\x3a]": "this is an ONNX model; xpir writes ONNX but does not read it",
     rb'.{3}\x00{5}\{"': f"this is a safetensors checkpoint; {_EXPORT}",

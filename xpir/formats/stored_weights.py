@@ -81,7 +81,7 @@ class _Pairing:
 
     def _refuse(self, cause: str) -> None:
         raise WeightsError(
-            f"{cause}; these are probably another model's weights, so use the file exported with this program",
+            f"{cause}; these are probably another model's weights; use the file exported with the program",
             file=str(self.file.path),
         )
 
@@ -110,7 +110,7 @@ def open_weights(module: ModuleOp, path: Path) -> None:
     entries: dict[str, _StoredWeight | None] = dict.fromkeys(values)
     if storable and path.exists():
         file = WeightsFile(path)
-        # Paddle stores what is persistable, and other writers the parameters. Nearly always those are the same.
+        # Paddle stores what is persistable, and other writers the parameters; they seldom differ.
         persistable = {name: value for name, value in storable.items() if _is_persistable(value)}
         if persistable.keys() != values.keys() and len(file.records) == len(persistable):
             values = persistable
