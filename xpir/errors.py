@@ -44,3 +44,7 @@ class InputError(XpirError):
 
 class MissingExtraError(XpirError):
     """An optional dependency is not installed."""
+
+
+class PipelineError(XpirError):
+    """A pipeline names a pass or an option that does not exist, or breaks xDSL's syntax."""

@@ -31,10 +31,10 @@ from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
 
-from xpir.dialects.types import ELEMENT_TYPES
+from xpir.dialects.types import ELEMENT_TYPES, shared
 from xpir.errors import VerifyError
 
-NULL_ATTRIBUTE = UnitAttr()
+NULL_ATTRIBUTE = shared(UnitAttr())
 UNDEFINED_DTYPE = "undefined"
 DTYPES = frozenset(ELEMENT_TYPES) - {"index"} | {"pstring"}
 LAYOUTS = frozenset(
@@ -200,7 +200,7 @@ def from_python(value: Any, kind: str) -> Attribute:
         if (attribute := _interned.get(key)) is None:
             if Attribute in type(value).__mro__:
                 return value
-            attribute = _interned[key] = _BUILDERS[kind](value)
+            attribute = _interned[key] = shared(_BUILDERS[kind](value))
     except (TypeError, ValueError, LookupError, OverflowError, AttributeError, VerifyException):
         raise VerifyError(f"{value!r:.80} is not a valid {kind}") from None
     return attribute
@@ -218,10 +218,11 @@ def scalar_kind(value: Any) -> str:
 
 
 def array_of(members: list[Attribute]) -> ArrayAttr:
-    """The array of these attributes, shared between lists of the same member objects."""
-    key = tuple(map(id, members))  # The stored array keeps its members, and so their ids, alive.
+    """The one shared array of these attributes."""
+    members = list(map(shared, members))
+    key = tuple(map(id, members))  # Shared objects live, and keep their ids, for good.
     if (array := _arrays.get(key)) is None:
-        array = _arrays[key] = ArrayAttr(members)
+        array = _arrays[key] = shared(ArrayAttr(members))
     return array
 
 

@@ -1,8 +1,12 @@
 """What every PIR op class shares: cheap creation, and the flags that Paddle keeps for each result."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cache
-from typing import ClassVar, TypeVar
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar, cast
 
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue, SSAValues, Use
@@ -12,8 +16,13 @@ from xdsl.utils.exceptions import VerifyException
 from xpir.dialects.attributes import from_python, has_kind, kind_of, to_python
 from xpir.dialects.catalog import Signature
 
+if TYPE_CHECKING:
+    from xdsl.parser import Parser
+    from xdsl.printer import Printer
+
 STOP_GRADIENT = "stop_gradient"
 PERSISTABLE = "persistable"
+FLAGS = frozenset((STOP_GRADIENT, PERSISTABLE, "trainable", "is_distributed", "is_parameter", "need_clip"))
 NO_LOCATION = UnknownLoc()
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -28,6 +37,27 @@ class PirOp(IRDLOperation):
     KINDS: ClassVar[dict[str, str]] = {}
     """The kind of each attribute that the op declares."""
     DEFAULTS: ClassVar[dict[str, Attribute]] = {}
+
+    LABEL: ClassVar[str | None] = None
+    """The string attribute that the custom syntax shows bare, and that names the result."""
+    REGION_KEYWORDS: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def implied_attributes(
+        cls, operands: Sequence[SSAValue], result_types: Sequence[Attribute]
+    ) -> dict[str, Attribute]:
+        """The attributes that need no mention, in a new dictionary."""
+        implied = cls.DEFAULTS.copy()
+        if result_types and STOP_GRADIENT not in implied:
+            implied[STOP_GRADIENT] = usual_stop_gradient(operands, len(result_types))
+        return implied
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cast(Self, _assembly().parse_op(cls, parser))
+
+    def print(self, printer: Printer) -> None:
+        _assembly().print_op(self, printer)
 
     def verify(self, verify_nested_ops: bool = True) -> None:
         try:
@@ -45,6 +75,11 @@ def check_kinds(op: Operation, kinds: dict[str, str]) -> None:
         kind = "bool[]" if name in (STOP_GRADIENT, PERSISTABLE) else kinds.get(name)
         if kind is not None and not has_kind(attribute, kind):
             raise VerifyException(f"attribute '{name}': {kind} expected, {_kind_text(attribute)} found")
+
+
+@cache
+def _assembly() -> ModuleType:
+    return import_module("xpir.dialects.assembly")
 
 
 def _kind_text(attribute: Attribute) -> str:

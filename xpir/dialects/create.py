@@ -9,23 +9,22 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.ir import Attribute, Dialect, Operation, Region, SSAValue
 
-from xpir.dialects import catalog, pd_dist, pir, pir_cf, pir_vec
+from xpir.dialects import (
+    CATALOG_DIALECTS,
+    DIALECT_NAMES,
+    WRITTEN_DIALECTS,
+    catalog,
+    pd_dist,
+    pir,
+    pir_cf,
+    pir_vec,
+)
 from xpir.dialects.attributes import from_python, layer_path, to_python
-from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op, usual_stop_gradient
+from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op
 from xpir.dialects.catalog import Signature
 from xpir.dialects.pd_op import catalog_class, catalog_dialect
 from xpir.dialects.types import NULL_TYPE
 from xpir.errors import VerifyError
-
-CATALOG_DIALECTS = ("pd_op", "cinn_op", "custom_op")
-# Each written dialect, and the module of this package and the variable that hold it.
-WRITTEN_DIALECTS = {
-    "pir": "pir.DIALECT",
-    "pir_cf": "pir_cf.DIALECT",
-    "pir_vec": "pir_vec.DIALECT",
-    "pd_dist": "pd_dist.DIALECT",
-    "pd_kernel": "pd_kernel.DIALECT",
-}
 
 _OUR_NAMES = {
     cls.PADDLE_NAME: cls.name
@@ -40,8 +39,7 @@ _UNKNOWN_NAME = "op_name__"  # Where xDSL keeps the name of an op that it does n
 def load_dialect(name: str, *, with_catalog_ops: bool = True) -> Dialect:
     if name in CATALOG_DIALECTS:
         return catalog_dialect(name, with_ops=with_catalog_ops)
-    module, _, variable = WRITTEN_DIALECTS[name].partition(".")
-    return getattr(import_module(f"xpir.dialects.{module}"), variable)
+    return import_module(f"xpir.dialects.{name}").DIALECT
 
 
 _classes: dict[str, type[Operation]] = {}
@@ -89,8 +87,8 @@ def make_op(
 ) -> Operation:
     """An op from Python values or attributes, with the defaults and the usual `stop_gradient` filled in."""
     cls = op_class(name)
-    kinds, defaults = (cls.KINDS, cls.DEFAULTS) if issubclass(cls, PirOp) else ({}, {})
-    made = defaults.copy()
+    model = cls if hasattr(cls, "KINDS") else PirOp
+    kinds, made = model.KINDS, model.implied_attributes(operands, result_types)  # pyright: ignore
     for key, value in attributes.items():
         if (kind := kinds.get(key) or _FLAG_KINDS.get(key)) is not None:
             try:
@@ -104,8 +102,6 @@ def make_op(
     for key in kinds:
         if key not in made:
             raise VerifyError(f"attribute '{key}' is missing", place=name)
-    if STOP_GRADIENT not in made and result_types and cls is not pir.NullOp:
-        made[STOP_GRADIENT] = usual_stop_gradient(operands, len(result_types))
     return create_op(name, operands, made, result_types, location, regions)
 
 
@@ -175,6 +171,6 @@ def make_context() -> Context:
     """A context with xpir's dialects, which admits unknown ops and makes op classes on first use."""
     context = _LazyContext(allow_unregistered=True)
     context.load_dialect(Builtin)
-    for name in (*CATALOG_DIALECTS, *WRITTEN_DIALECTS):
+    for name in DIALECT_NAMES:
         context.register_dialect(name, partial(load_dialect, name, with_catalog_ops=False))
     return context

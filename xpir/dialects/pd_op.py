@@ -1,18 +1,20 @@
 """The `pd_op` dialect, and the op classes of any other dialect in the catalog, made on first use."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import NoneType, TensorType, TupleType
-from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import attr_def, irdl_op_definition, operand_def, result_def, traits_def, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects import catalog
-from xpir.dialects.attributes import DataLayoutAttr, DataTypeAttr, PlaceAttr, from_python
+from xpir.dialects.attributes import DTYPES, DataLayoutAttr, DataTypeAttr, PlaceAttr, from_python
 from xpir.dialects.base import PirOp
 from xpir.dialects.catalog import REQUIRED, Operand, Result, Signature
-from xpir.dialects.types import TENSOR_WRAPPERS
+from xpir.dialects.effects import Canonicalizes, TensorEffects
+from xpir.dialects.types import DTYPE_NAMES, TENSOR_WRAPPERS, dtype_of, shape_of
 
 
 class CatalogOp(PirOp):
@@ -34,6 +36,23 @@ def check_signature(op: Operation, signature: Signature) -> None:
     for attribute in signature.attributes:
         if attribute.name not in op.attributes:
             raise VerifyException(f"attribute '{attribute.name}' is missing")
+
+
+class _InputOp(CatalogOp):
+    """`pd_op.data`, whose attributes mostly repeat its type."""
+
+    LABEL: ClassVar = "name"
+
+    @classmethod
+    def implied_attributes(
+        cls, operands: Sequence[SSAValue], result_types: Sequence[Attribute]
+    ) -> dict[str, Attribute]:
+        implied = {"place": from_python((0, 0, ""), "Place")}
+        for type in result_types[:1]:
+            if isinstance(type, TensorType) and DTYPE_NAMES.get(type.element_type) in DTYPES:
+                implied["shape"] = from_python(shape_of(type), "IntArray")
+                implied["dtype"] = from_python(dtype_of(type), "DataType")
+        return implied | super().implied_attributes(operands, result_types)
 
 
 def _check_values(role: str, declared: tuple[Operand, ...] | tuple[Result, ...], types: Any) -> None:
@@ -69,7 +88,7 @@ def catalog_class(name: str) -> type[CatalogOp]:
         "DEFAULTS": {
             a.name: from_python(a.default, a.kind) for a in signature.attributes if a.default is not REQUIRED
         },
-        "traits": traits_def(),
+        "traits": traits_def(TensorEffects(), Canonicalizes()),
     }
 
     def declare(field: str, definition: Any) -> None:
@@ -83,7 +102,8 @@ def catalog_class(name: str) -> type[CatalogOp]:
         declare(attribute.name, attr_def(Attribute, attr_name=attribute.name))
     for result in signature.results:
         declare(result.name, result_def())
-    cls = irdl_op_definition(type(name.partition(".")[2], (CatalogOp,), body))
+    base = _InputOp if name == "pd_op.data" else CatalogOp
+    cls = irdl_op_definition(type(name.partition(".")[2], (base,), body))
     del cls.verify_  # The signature's own check is stricter, and names the operand at fault.
     return cls
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import ModuleOp, NoneType, StringAttr
 from xdsl.ir import Attribute, Dialect
 from xdsl.irdl import attr_def, irdl_op_definition, operand_def, result_def, traits_def
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.traits import MemoryWriteEffect, Pure
 
 from xpir.dialects.attributes import (
     ComplexAttr,
@@ -16,6 +16,7 @@ from xpir.dialects.attributes import (
     to_python,
 )
 from xpir.dialects.base import PirOp
+from xpir.dialects.effects import TensorEffects
 from xpir.dialects.types import StorageAttr
 
 VERSION = "pir.version"
@@ -58,11 +59,12 @@ class ParameterOp(PirOp):
     name = "pir.parameter"
     PADDLE_NAME: ClassVar = "builtin.parameter"
     KINDS: ClassVar = {"parameter_name": "str"} | dict.fromkeys(_PARAMETER_FLAGS, "bool[]")
+    LABEL: ClassVar = "parameter_name"
     DEFAULTS: ClassVar = {name: from_python((flag,), "bool[]") for name, flag in _PARAMETER_FLAGS.items()}
 
     parameter_name = attr_def(StringAttr)
     result = result_def()
-    traits = traits_def(MemoryReadEffect())
+    traits = traits_def(TensorEffects())
 
 
 @irdl_op_definition
@@ -98,7 +100,7 @@ class ConstantOp(PirOp):
 
     value = attr_def(Attribute)
     result = result_def()
-    traits = traits_def(Pure())
+    traits = traits_def(TensorEffects())
 
 
 @irdl_op_definition
@@ -109,6 +111,10 @@ class NullOp(PirOp):
 
     result = result_def(NoneType)
     traits = traits_def(Pure())
+
+    @classmethod
+    def implied_attributes(cls, operands: object, result_types: object) -> dict[str, Attribute]:
+        return {}
 
 
 @irdl_op_definition

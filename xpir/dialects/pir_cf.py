@@ -14,10 +14,11 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, Pure, RecursiveMemoryEffect
+from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects.base import PirOp
+from xpir.dialects.effects import TensorEffects
 
 
 @irdl_attr_definition
@@ -63,12 +64,13 @@ def _check_region(region: Region, name: str, arguments: int, yielded: int) -> No
 class IfOp(PirOp):
     name = "pir_cf.if"
     PADDLE_NAME: ClassVar = "pd_op.if"
+    REGION_KEYWORDS: ClassVar = ("then", "else")
 
     condition = operand_def(TensorType)
     outputs = var_result_def()
     then_region = region_def()
     else_region = region_def()
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(TensorEffects())
 
     def verify_(self) -> None:
         _check_region(self.then_region, "then", 0, len(self.results))
@@ -81,12 +83,13 @@ class WhileOp(PirOp):
 
     name = "pir_cf.while"
     PADDLE_NAME: ClassVar = "pd_op.while"
+    REGION_KEYWORDS: ClassVar = ("do",)
 
     condition = operand_def(TensorType)
     inputs = var_operand_def()
     outputs = var_result_def()
     body = region_def()
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(TensorEffects())
 
     def verify_(self) -> None:
         count = len(self.inputs)
@@ -101,12 +104,13 @@ class PyLayerOp(PirOp):
 
     name = "pir_cf.pylayer"
     PADDLE_NAME: ClassVar = "pd_op.pylayer"
+    REGION_KEYWORDS: ClassVar = ("do",)
     KINDS: ClassVar = {"backward_function_id": "i32"}
 
     inputs = var_operand_def()
     outputs = var_result_def()
     body = region_def()
-    traits = traits_def(RecursiveMemoryEffect())
+    traits = traits_def(TensorEffects())
 
     def verify_(self) -> None:
         _check_region(self.body, "body", 0, len(self.results))

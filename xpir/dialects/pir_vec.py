@@ -13,10 +13,10 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects.base import PirOp
+from xpir.dialects.effects import Canonicalizes, TensorEffects
 
 
 def member_types(value: SSAValue) -> tuple[Attribute, ...]:
@@ -30,7 +30,7 @@ class CombineOp(PirOp):
 
     members = var_operand_def()
     result = result_def(TupleType)
-    traits = traits_def(Pure())
+    traits = traits_def(TensorEffects(), Canonicalizes())
 
     def verify_(self) -> None:
         if (length := len(member_types(self.result))) != len(self.operands):
@@ -44,7 +44,7 @@ class SplitOp(PirOp):
 
     input = operand_def(TupleType)
     members = var_result_def()
-    traits = traits_def(Pure())
+    traits = traits_def(TensorEffects(), Canonicalizes())
 
     def verify_(self) -> None:
         if (length := len(member_types(self.input))) != len(self.results):
@@ -60,7 +60,7 @@ class SliceOp(PirOp):
     input = operand_def(TupleType)
     index = attr_def(IntegerAttr)
     result = result_def()
-    traits = traits_def(Pure())
+    traits = traits_def(TensorEffects(), Canonicalizes())
 
     def verify_(self) -> None:
         if not 0 <= self.index.value.data < (length := len(member_types(self.input))):

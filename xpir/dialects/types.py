@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -99,7 +99,18 @@ class SparseCsrType(ParametrizedAttribute, TypeAttribute):
 
 TENSOR_WRAPPERS = (SelectedRowsType, TensorArrayType, SparseCooType, SparseCsrType)
 
+AttributeT = TypeVar("AttributeT", bound=Attribute)
+
+_shared: dict[Attribute, Attribute] = {NULL_TYPE: NULL_TYPE}
 _tuples: dict[tuple[int, ...], TupleType] = {}
+
+
+def shared(attribute: AttributeT) -> AttributeT:
+    """The one object that stands for all types or attributes equal to this one."""
+    known = attribute.__dict__
+    if "_shared" not in known:
+        known["_shared"] = _shared.setdefault(attribute, attribute)
+    return cast(AttributeT, known["_shared"])
 
 
 def tensor_type(shape: Iterable[int], dtype: str, encoding: Attribute | None = None) -> TensorType:
@@ -112,15 +123,15 @@ def _tensor_type(shape: tuple[int, ...], dtype: str, encoding: Attribute | None)
     if dtype not in ELEMENT_TYPES:
         raise UnsupportedError(f"a tensor cannot hold elements of type {dtype}")
     dims = [DYNAMIC_INDEX if dim == -1 else int(dim) for dim in shape]
-    return TensorType(ELEMENT_TYPES[dtype], dims, NO_ENCODING if encoding is None else encoding)
+    return shared(TensorType(ELEMENT_TYPES[dtype], dims, NO_ENCODING if encoding is None else encoding))
 
 
 def tuple_type(members: Iterable[Attribute]) -> TupleType:
-    """The type of a list of values, shared between lists of the same member objects."""
-    members = tuple(members)
-    key = tuple(map(id, members))  # The stored type keeps its members, and so their ids, alive.
+    """The one shared type for a list of values of these types."""
+    members = tuple(map(shared, members))
+    key = tuple(map(id, members))  # Shared objects live, and keep their ids, for good.
     if key not in _tuples:
-        _tuples[key] = TupleType.new([ArrayAttr(members)])
+        _tuples[key] = shared(TupleType.new([ArrayAttr(members)]))
     return _tuples[key]
 
 

@@ -1,0 +1,157 @@
+"""Whole programs to and from MLIR syntax, with readable value names and short errors."""
+
+import re
+from collections.abc import Sequence
+from typing import IO
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, UnknownLoc
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError
+
+from xpir import limits
+from xpir.dialects.aliasing import all_ops
+from xpir.dialects.assembly import remembered
+from xpir.dialects.attributes import to_python
+from xpir.dialects.create import is_counted, make_context, op_name, signature_of
+from xpir.dialects.literals import text_of, word
+from xpir.dialects.types import shared
+from xpir.errors import FormatError, LimitError, XpirError
+
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.]")
+_NUMBER_AT_END = re.compile(r"(_\d+)+$")
+_GENERIC_ATTRIBUTES = re.compile(r"\{[^\n]*\}(?= : \()")
+_GENERIC_TYPE = re.compile(r"\([^\n]*(?= loc\()|\([^\n]*")
+
+
+def value_names(module: ModuleOp) -> dict[SSAValue, str]:
+    """The name, without `%`, under which `print_module` shows each value.
+
+    Inputs and parameters go by their own names. Other results go by their op and by the number that
+    Paddle's printed text gives them, as in `conv2d_7`, unless they were given a name.
+    """
+    names: dict[SSAValue, str] = {}
+    taken: dict[str, int] = {}
+    number = 0
+
+    def assign(value: SSAValue, name: str) -> None:
+        base = name
+        while name in taken:
+            taken[base] += 1
+            name = f"{base}_{taken[base]}"
+        taken[name] = 0
+        names[value] = name
+
+    for op in all_ops(module):
+        label = op.attributes.get(getattr(op, "LABEL", None) or "")
+        for result in op.results:
+            stem, hint = _stem(op, result.index), result.name_hint
+            if label is not None:
+                own = _as_name(str(to_python(label)))
+                assign(result, own if hint in (None, SSAValue.extract_valid_name(own)) else hint or own)
+            elif not is_counted(op):
+                assign(result, hint or stem)
+                continue
+            else:
+                assign(result, hint if hint and hint != stem else f"{stem}_{number}")
+            number += 1
+        for region in op.regions:
+            for block in region.blocks:
+                for argument in block.args:
+                    assign(argument, argument.name_hint or "arg")
+    return names
+
+
+_stems: dict[tuple[str, int], str] = {}
+
+
+def _stem(op: Operation, index: int) -> str:
+    if (key := (op_name(op), index)) not in _stems:
+        signature = signature_of(op)
+        has_name = signature is not None and 0 < index < len(signature.results)
+        stem = signature.results[index].name if signature and has_name else key[0].rpartition(".")[2]
+        _stems[key] = _NUMBER_AT_END.sub("", _as_name(stem.rstrip("_")))
+    return _stems[key]
+
+
+def _as_name(text: str) -> str:
+    name = _NOT_IN_NAMES.sub("_", text)
+    return name if name[:1].isalpha() else f"v{name}"
+
+
+def give_name_hints(module: ModuleOp) -> None:
+    """Makes xDSL's own printer show readable names too."""
+    for value, name in value_names(module).items():
+        value.name_hint = _NUMBER_AT_END.sub("", name)
+
+
+class _Printer(Printer):
+    def print_attr_dict(self, attr_dict: dict[str, Attribute]) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        entries = (f"{word(name)} = {text_of(attribute)}" for name, attribute in attr_dict.items())
+        self.print_string(f"{{{', '.join(entries)}}}")
+
+    def print_operation_type(self, op: Operation) -> None:
+        operands = ", ".join([text_of(operand.type) for operand in op.operands])
+        results = ", ".join([text_of(result.type) for result in op.results])
+        if len(op.results) != 1 or results.startswith("("):
+            results = f"({results})"
+        location = "" if isinstance(op.location, UnknownLoc) else f" {text_of(op.location)}"
+        self.print_string(f"({operands}) -> {results}{location}")
+
+
+def print_module(module: ModuleOp, stream: IO[str], generic: bool = False) -> None:
+    printer = _Printer(stream=stream, print_generic_format=generic)
+    printer._ssa_values.update(value_names(module))
+    printer.print_op(module)
+    stream.write("\n")
+
+
+class _Parser(Parser):
+    depth = 0
+
+    def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
+        if self.depth > limits.MAX_NESTING + 1:
+            raise LimitError(f"regions nest more than {limits.MAX_NESTING} deep")
+        self.depth += 1
+        region = super().parse_optional_region(arguments)
+        self.depth -= 1
+        return region
+
+    def parse_optional_attr_dict(self) -> dict[str, Attribute]:
+        parse = super().parse_optional_attr_dict
+        return dict(
+            remembered(self, _GENERIC_ATTRIBUTES, dict, lambda: {k: shared(v) for k, v in parse().items()})
+        )
+
+    def parse_function_type(self) -> FunctionType:
+        parse = super().parse_function_type
+
+        def parse_shared() -> FunctionType:
+            type = parse()
+            return FunctionType.from_lists([*map(shared, type.inputs)], [*map(shared, type.outputs)])
+
+        return remembered(self, _GENERIC_TYPE, FunctionType, parse_shared)
+
+
+def parse_module(text: str, file: str | None = None) -> ModuleOp:
+    """The program in this text, in the custom or the generic form. It is not verified."""
+    parser = None
+    try:
+        parser = _Parser(make_context(), text, file or "-")
+        return parser.parse_module()
+    except ParseError as error:
+        kind, cause, position = FormatError, error.msg, error.span.start
+    except XpirError as error:
+        kind, cause, position = type(error), error.cause, parser.pos if parser else 0
+    except RecursionError:
+        kind, cause, position = LimitError, "the text nests too deeply", parser.pos if parser else 0
+    except Exception as error:
+        # xDSL lets through whatever an attribute's constructor raises, from ValueError to AssertionError.
+        kind, cause, position = (
+            FormatError,
+            str(error) or "this is not valid MLIR",
+            parser.pos if parser else 0,
+        )
+    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+    raise kind(" ".join(cause.split())[:300], place=f"line {line}, column {column}", file=file)

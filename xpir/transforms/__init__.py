@@ -1,0 +1,31 @@
+"""The passes, one a file, each imported on first use."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+    from xdsl.passes import ModulePass
+
+# Each pass's name, and its module and class within the xpir package.
+PASSES = {
+    "canonicalize": "transforms.canonicalize.Canonicalize",
+    "cse": "transforms.cse.CommonSubexpressionElimination",
+    "dce": "transforms.dce.DeadCodeElimination",
+}
+
+
+def pass_class(name: str) -> type[ModulePass]:
+    module, _, cls = PASSES[name].rpartition(".")
+    return getattr(import_module(f"xpir.{module}"), cls)
+
+
+def run_pipeline(
+    module: ModuleOp, pipeline: str, *, print_after_all: IO[str] | None = None, timing: IO[str] | None = None
+) -> None:
+    """Runs passes written in xDSL's syntax, such as `cse,dce`, on the module in place."""
+    from xpir.transforms.pipeline import parse_passes, run_passes
+
+    run_passes(module, parse_passes(pipeline), print_after_all=print_after_all, timing=timing)
