@@ -71,7 +71,7 @@ def read_ops() -> Iterator[OpInfo]:
         if "GetOpInfo" not in body:
             continue
         (name,) = re.findall(r'name\(\)\s*\{\s*return "(.*?)"', body)
-        builders = [_parameters(found)[2:] for found in re.findall(r"void Build\((.*?)\);", body, re.S)]
+        builders = [parameters_of(found)[2:] for found in re.findall(r"void Build\((.*?)\);", body, re.S)]
         # A large return value is written to an address that the caller passes as a hidden first argument.
         memory = ctypes.create_string_buffer(1024)
         library[f"_ZN6paddle7dialect{len(cls)}{cls}9GetOpInfoB5cxx11Ev"](memory)
@@ -113,7 +113,7 @@ def _string(address: int) -> str:
     return ctypes.string_at(_word(address), _word(address + 8)).decode()
 
 
-def _parameters(text: str) -> list[Parameter]:
+def parameters_of(text: str) -> list[Parameter]:
     text = " ".join(re.sub(r"//.*", "", text).split())
     parameters = []
     for part in re.findall(r'(?:\{.*?\}|".*?"|[^,])+', text):
