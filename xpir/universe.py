@@ -10,8 +10,14 @@ from xpir.dialects import DIALECT_NAMES
 from xpir.transforms import PASSES, pass_class
 
 # By name, the module and class within the xpir package. A frontend's name is its files' extension.
-FRONTENDS: dict[str, str] = {}
-TARGETS: dict[str, str] = {}
+FRONTENDS = {
+    "json": "formats.plugin.JsonFrontend",
+    "pir": "formats.plugin.TextFrontend",
+}
+TARGETS = {
+    "pir-json": "formats.plugin.JsonTarget",
+    "pir-text": "formats.plugin.TextTarget",
+}
 
 # A plug-in cannot replace these. xDSL's own are right on xpir's dialects, through the ops' traits.
 _XDSL_PASSES = ("canonicalize", "cse", "dce")

@@ -12,11 +12,11 @@ from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, TensorType
 from xdsl.ir import Attribute, Dialect, Operation, ParametrizedAttribute
 from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, operand_def, result_def, traits_def
 from xdsl.printer import Printer
-from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects.attributes import NULL_ATTRIBUTE, to_python
 from xpir.dialects.base import PirOp
+from xpir.dialects.effects import TensorEffects
 from xpir.dialects.placements import REDUCTIONS, Mesh, Sharding
 from xpir.dialects.types import dtype_of, encoding_of, shape_of, tensor_type
 from xpir.errors import UnsupportedError, VerifyError
@@ -285,7 +285,7 @@ class PlacingOp(PirOp):
 
     input = operand_def(TensorType)
     output = result_def(TensorType)
-    traits = traits_def(Pure())
+    traits = traits_def(TensorEffects())
 
     def verify_(self) -> None:
         before, after = self.input.type, self.output.type
