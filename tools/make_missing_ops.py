@@ -70,7 +70,9 @@ def main() -> None:
     for release, version in list(VERSION_OF_RELEASE.items())[:-1]:
         older = released_forms(release)
         for name, form in latest.items():
-            if name not in older or (form and older[name] and stepped_down(name, form, version) != older[name]):
+            if name not in older or (
+                form and older[name] and stepped_down(name, form, version) != older[name]
+            ):
                 missing.setdefault(name, []).append(release)
     rows = [f"{name}\t{' '.join(releases)}\n" for name, releases in sorted(missing.items())]
     MISSING_OPS_FILE.write_text("op\treleases\n" + "".join(rows), encoding="utf-8")

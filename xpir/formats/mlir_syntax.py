@@ -1,4 +1,4 @@
-"""Programs in MLIR's syntax."""
+"""Programs as files in MLIR's syntax."""
 
 from io import StringIO
 
@@ -8,11 +8,9 @@ from xpir.dialects.syntax import parse_module, print_module
 
 
 def read_mlir(text: str) -> ModuleOp:
-    """The program in `text`, in custom or generic form. It is not verified."""
     return parse_module(text)
 
 
 def write_mlir(module: ModuleOp, *, generic: bool = False) -> str:
-    stream = StringIO()
-    print_module(module, stream, generic)
+    print_module(module, stream := StringIO(), generic)
     return stream.getvalue()
