@@ -268,6 +268,11 @@ def verify_distribution(op: Operation) -> None:
     if not isinstance(attribute, OpDistAttr):
         raise VerifyError(f"{OP_DIST_ATTR} must be a #pd_dist.op")
     operands = () if isinstance(op, ShardTensorOp) else op.operands
+    if (signature := getattr(op, "SIGNATURE", None)) and len(attribute.operands) < len(operands):
+        # Paddle leaves out the mutable attributes of the ops that its reshards make.
+        operands = [
+            value for value, item in zip(operands, signature.operands, strict=False) if not item.mutable
+        ]
     for role, entries, values in (
         ("operand", attribute.operands, operands),
         ("result", attribute.results, op.results),
