@@ -28,7 +28,8 @@ def _cost(cost: Cost | None) -> str:
 def _machine() -> str:
     cpu_info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpu_info.read_text()) if cpu_info.exists() else None
-    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+    cpu = model[1] if model else platform.machine()
+    return f"{cpu}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
 def table(name: str, rows: list[Row]) -> str:

@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import xpir
 from xpir.cli.terminal import notice, report
-from xpir.errors import XpirError
+from xpir.errors import PipelineError, XpirError
 
 COMMANDS = {
     "check": "verify a model's structure, types, shapes and weights",
@@ -63,7 +63,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     args = parser.parse_args(arguments[1:])
     try:
         return command.run(args)
-    except argparse.ArgumentTypeError as error:
+    except (argparse.ArgumentTypeError, PipelineError) as error:
         parser.error(str(error))
     except XpirError as error:
         error.file = error.file or getattr(args, "model", None)

@@ -7,6 +7,7 @@ from xdsl.ir import Attribute
 
 from xpir.cli.arguments import add_model, counted, notice_missing_weights, open_model
 from xpir.cli.terminal import paint, printable
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import OpaqueAttr
 from xpir.dialects.create import describe, is_counted, is_unknown, op_name
 from xpir.errors import UnsupportedError
@@ -28,7 +29,7 @@ def run(args: Namespace) -> int:
     weights = UsedWeights(program.module)
     weights.verify()
     notice_missing_weights(program)
-    ops = sum(map(is_counted, program.module.walk()))
+    ops = sum(map(is_counted, all_ops(program.module)))
     parameters = counted(len(weights) + len(weights.missing), "parameter")
     print(f"{printable(args.model)}: {paint('ok', 'green')} ({counted(ops, 'op')}, {parameters})")
     return 0
@@ -40,7 +41,7 @@ def _is_opaque(attribute: Attribute) -> bool:
 
 def _require_known(module: ModuleOp) -> None:
     unknown = {}
-    for op in module.walk():
+    for op in all_ops(module):
         if is_unknown(op):
             unknown.setdefault(f"op {op_name(op)}", op)
         for name, attribute in op.attributes.items():

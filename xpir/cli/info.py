@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 
 from xpir.cli.arguments import add_model, notice_missing_weights, open_model
 from xpir.cli.terminal import print_table
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import to_python
 from xpir.dialects.create import is_counted, paddle_name
 from xpir.dialects.pir import ParameterOp, ShadowOutputOp, file_header
@@ -54,7 +55,7 @@ def _facts(module: ModuleOp) -> dict[str, Any]:
             outputs.append(_value(to_python(op.attributes["name"]), op.operands[0]))
         elif isinstance(op, ShadowOutputOp):
             outputs.append(_value(op.output_name.data, op.value))
-    ops = list(filter(is_counted, module.walk()))
+    ops = list(filter(is_counted, all_ops(module)))
     parameters = {op.parameter_name.data: op.result for op in ops if isinstance(op, ParameterOp)}
     return {
         "version": file_header(module)[0],

@@ -1,5 +1,7 @@
 """Paddle's formats as frontends and targets of xDSL's own tools."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, ClassVar
@@ -11,8 +13,19 @@ from xdsl.utils.target import Target
 
 from xpir.dialects.syntax import give_name_hints
 from xpir.dialects.verify import verify
+from xpir.errors import XpirError
 from xpir.formats.files import format_program, parse_program, save_model, weights_path
 from xpir.formats.stored_weights import open_weights
+
+
+@contextmanager
+def _reported(file: str | None = None) -> Iterator[None]:
+    """Ends the tool with a message, where xDSL would show a traceback."""
+    try:
+        yield
+    except XpirError as error:
+        error.file = error.file or file
+        raise SystemExit(f"error: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -24,9 +37,10 @@ class JsonFrontend(Frontend):
     weights: str = ""
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
-        module = parse_program(input.read(), f".{self.name}")
-        if self.weights or Path(input_name).is_file():
-            open_weights(module, Path(self.weights) if self.weights else weights_path(Path(input_name)))
+        with _reported(input_name):
+            module = parse_program(input.read(), f".{self.name}")
+            if self.weights or Path(input_name).is_file():
+                open_weights(module, Path(self.weights) if self.weights else weights_path(Path(input_name)))
         give_name_hints(module)
         return module
 
@@ -46,11 +60,12 @@ class JsonTarget(Target):
     path: str = ""
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        verify(module)
-        if self.path:
-            save_model(module, Path(self.path))
-        else:
-            output.write(format_program(module, self.SUFFIX))
+        with _reported():
+            verify(module)
+            if self.path:
+                save_model(module, Path(self.path))
+            else:
+                output.write(format_program(module, self.SUFFIX))
 
 
 @dataclass(frozen=True)

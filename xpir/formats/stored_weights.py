@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import SSAValue
 
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import to_python
 from xpir.dialects.base import PERSISTABLE, flag_of
 from xpir.dialects.pir import ParameterOp
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 def _storable(module: ModuleOp) -> dict[str, SSAValue]:
     """Parameters and persistable inputs (an optimiser's state) by name, in the file's order."""
     values = {}
-    for op in module.walk():
+    for op in all_ops(module):
         if type(op) is ParameterOp:
             values[op.parameter_name.data] = op.results[0]
         elif op.name == "pd_op.data" and flag_of(op.results[0], PERSISTABLE):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python, has_kind, to_python
 from xpir.dialects.create import describe, is_unknown, op_class, paddle_name
 from xpir.dialects.pir import file_header, set_file_header
@@ -121,7 +122,7 @@ def _missing_ops() -> dict[str, list[str]]:
 def _require_ops(module: ModuleOp, release: str) -> None:
     is_older = VERSION_OF_RELEASE[release] < file_header(module)[0]
     missing = {}
-    for op in module.walk():
+    for op in all_ops(module):
         name = paddle_name(op)
         is_newer_op = is_older and is_unknown(op) and name.startswith("pd_op.")
         if is_newer_op or release in _missing_ops().get(name, ()):
