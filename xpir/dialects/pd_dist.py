@@ -6,12 +6,11 @@ A dist tensor is a builtin tensor of the global shape, with a `#pd_dist.tensor` 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, TensorType, TupleType, UnitAttr, i64
 from xdsl.ir import Attribute, Dialect, Operation, ParametrizedAttribute
 from xdsl.irdl import attr_def, irdl_attr_definition, irdl_op_definition, operand_def, result_def, traits_def
-from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects.attributes import NULL_ATTRIBUTE, to_python
@@ -20,6 +19,9 @@ from xpir.dialects.effects import TensorEffects
 from xpir.dialects.placements import REDUCTIONS, Mesh, Sharding
 from xpir.dialects.types import dtype_of, encoding_of, shape_of, tensor_type
 from xpir.errors import UnsupportedError, VerifyError
+
+if TYPE_CHECKING:
+    from xdsl.printer import Printer
 
 OP_DIST_ATTR = "op_dist_attr"
 
@@ -42,7 +44,7 @@ def _attribute(value: Any) -> Any:
     return NULL_ATTRIBUTE if value is None else value
 
 
-def _print_plainly(printer: Printer, attribute: Attribute) -> None:
+def _print_plainly(printer: "Printer", attribute: Attribute) -> None:
     if isinstance(attribute, ArrayAttr):
         with printer.in_square_brackets():
             printer.print_list(attribute.data, lambda member: _print_plainly(printer, member))
@@ -57,7 +59,7 @@ def _is_like(value: Any, *types: type) -> bool:
 
 
 class _DistAttr(ParametrizedAttribute):
-    def print_parameters(self, printer: Printer) -> None:
+    def print_parameters(self, printer: "Printer") -> None:
         """Prints integers without `: i64`, which every MLIR parser assumes."""
         with printer.in_angle_brackets():
             printer.print_list(self.parameters, lambda parameter: _print_plainly(printer, parameter))

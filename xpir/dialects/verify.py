@@ -1,6 +1,6 @@
 """Checks that a program is well formed, and says where and why if it is not."""
 
-from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
+from xdsl.dialects.builtin import ModuleOp, StringAttr, TensorType, TupleType
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
@@ -9,8 +9,11 @@ from xpir import limits
 from xpir.dialects.base import PirOp
 from xpir.dialects.create import describe, is_unknown
 from xpir.dialects.pd_dist import verify_distribution
+from xpir.dialects.pir import ParameterOp
 from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of
 from xpir.errors import LimitError, VerifyError, XpirError
+
+_ANY_NAME = {"parameter_name": None}  # Parameters that differ only in name share a form.
 
 
 def verify(module: ModuleOp) -> None:
@@ -41,6 +44,8 @@ class _Verifier:
                 if self.count > limits.MAX_OPS:
                     raise LimitError(f"the program has more than {limits.MAX_OPS:,} ops")
                 attributes = op.attributes
+                if type(op) is ParameterOp and type(attributes.get("parameter_name")) is StringAttr:
+                    attributes = attributes | _ANY_NAME
                 form = [type(op), len(op.results), *attributes, *map(id, attributes.values())]
                 for operand in op._operands:
                     if id(operand) not in visible:
