@@ -14,6 +14,7 @@ PASSES = {
     "canonicalize": "transforms.canonicalize.Canonicalize",
     "cse": "transforms.cse.CommonSubexpressionElimination",
     "dce": "transforms.dce.DeadCodeElimination",
+    "decompose": "transforms.decompose.Decompose",
 }
 
 

@@ -1,0 +1,7 @@
+"""The Python API that emits ops."""
+
+from xpir.builder.builder import Builder
+from xpir.builder.emitter import Emitter
+from xpir.ops import Tensor, cond, op, while_loop
+
+__all__ = ["Builder", "Emitter", "Tensor", "cond", "op", "while_loop"]

@@ -1,0 +1,49 @@
+"""Building a new program from Python."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+
+from xpir.builder.emitter import Emitter
+from xpir.dialects.catalog import Signature
+from xpir.errors import InputError, XpirError
+from xpir.ops.analysis import infer_shapes
+from xpir.ops.definition import Arguments
+from xpir.ops.replay import locate
+from xpir.ops.tensor import Tensor, Value
+
+
+class Builder(Emitter):
+    """Inside `with Builder() as builder:`, `op` and the tensor operators add ops to `builder.module`."""
+
+    def __init__(self) -> None:
+        self.module = ModuleOp([])
+        super().__init__(infer_shapes(self.module))
+        self._inputs: set[str] = set()
+        self._outputs: set[str] = set()
+
+    def input(self, name: str, shape: Sequence[int | None], dtype: str = "float32") -> Tensor:
+        """A size of None or -1 is dynamic."""
+        self._declare(name, self._inputs)
+        sizes = tuple(-1 if size is None else size for size in shape)
+        attributes = {"name": name, "shape": sizes, "dtype": dtype, "place": (0, 0, "")}
+        return self.emit("pd_op.data", [], attributes, [self.scope.unknown(sizes, dtype, name, True)])[0]
+
+    def output(self, name: str, value: Tensor) -> None:
+        self._declare(name, self._outputs)
+        attributes = {"name": name, "col": len(self._outputs) - 1, "persistable": [True]}
+        self.emit("pd_op.fetch", [value], attributes, [value.like()])
+
+    def _declare(self, name: str, taken: set[str]) -> None:
+        if name in taken:
+            raise InputError(f"the name {name!r} is already taken")
+        if self.point.block is not self.module.body.block:
+            raise InputError(f"{name!r} must be declared outside cond and while_loop")
+        taken.add(name)
+
+    def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
+        try:
+            return super().call(signature, arguments)
+        except XpirError as error:
+            locate(error, signature.name, list(arguments.values()))
+            raise

@@ -1,0 +1,1 @@
+"""Ops that are written in terms of other ops, a family to a file."""

@@ -1,0 +1,34 @@
+"""The language of an `onnx` form. `xpir.export.onnx` implements it, so definitions import no ONNX."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from xpir.ops.tensor import Tensor
+    from xpir.symbolic import Dim
+
+
+class Graph(Protocol):
+    """The `g` of `onnx(self, g)`. A form returns what `node` gave, or a Tensor, for each result."""
+
+    @property
+    def opset(self) -> int:
+        """13 or more."""
+        ...
+
+    def node(self, op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
+        """Add a node, and give its output, or a tuple of them.
+
+        An input is a Tensor, an earlier node's output, an array, or None where it is left out. Where ONNX
+        Runtime has no kernel for a dtype, the graph casts around the node.
+        """
+        ...
+
+    def cast(self, value: Any, dtype: str) -> Any: ...
+
+    def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
+        """Dims as a vector of int64, computed from the shapes of `near` where they can be."""
+        ...

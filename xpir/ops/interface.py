@@ -1,0 +1,42 @@
+"""The ops through which a program meets its caller: inputs, weights and outputs."""
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from xpir.dialects.attributes import to_python
+from xpir.dialects.create import op_name
+
+# Each with the attribute that holds its name.
+INPUTS = {"pd_op.data": "name", "pd_op.feed": "name"}
+WEIGHTS = {"pir.parameter": "parameter_name", "pir.constant": "value"}
+OUTPUTS = {"pd_op.fetch": "name", "pir.shadow_output": "output_name"}
+
+
+def _name(operation: Operation, attributes: dict[str, str]) -> str | None:
+    attribute = attributes.get(op_name(operation))
+    return None if attribute is None else str(to_python(operation.attributes[attribute]))
+
+
+def input_name(operation: Operation) -> str | None:
+    return _name(operation, INPUTS)
+
+
+def weight_name(operation: Operation) -> str | None:
+    return _name(operation, WEIGHTS)
+
+
+def output_name(operation: Operation) -> str | None:
+    return _name(operation, OUTPUTS)
+
+
+def inputs_of(module: ModuleOp) -> dict[str, SSAValue]:
+    """By name, in order."""
+    return {name: each.results[0] for each in module.ops if (name := input_name(each)) is not None}
+
+
+def outputs_of(module: ModuleOp) -> dict[str, SSAValue]:
+    """By name, in order: a fetch's place is its `col`."""
+    found = [(name, each) for each in module.ops if (name := output_name(each)) is not None]
+    if all("col" in each.attributes for _, each in found):
+        found.sort(key=lambda item: to_python(item[1].attributes["col"]))
+    return {name: each.operands[0] for name, each in found}

@@ -1,0 +1,1 @@
+"""Ops that carry their own rules, a family to a file."""

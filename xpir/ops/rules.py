@@ -1,0 +1,127 @@
+"""The vocabulary of definitions, besides `op`: checks on sizes, constants and control flow."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from xpir.errors import ShapeError
+from xpir.ops.context import current, op
+from xpir.ops.tensor import Shape, Tensor, Value
+from xpir.ops.tracer import Body, Branch
+from xpir.symbolic import Dim, Unsatisfiable, equal, maximum
+
+
+def require(condition: Any, cause: str) -> None:
+    """Refuse the call if `condition` is false; if that depends on the inputs' sizes, constrain them."""
+    if condition is True:
+        return
+    scope = current().scope
+    try:
+        scope.constraints.require(condition, scope.operation)
+    except Unsatisfiable:
+        raise ShapeError(cause) from None
+
+
+def known(condition: Any) -> bool:
+    """Whether `condition` is certain, for every size that the program accepts."""
+    return condition if isinstance(condition, bool) else current().scope.constraints.proves(condition)
+
+
+def _relate(relation: str, a: Dim, b: Dim, complaint: str) -> Dim:
+    scope = current().scope
+    try:
+        return getattr(scope.constraints, relation)(a, b, scope.operation)
+    except Unsatisfiable:
+        raise ShapeError(complaint) from None
+
+
+def same(a: Dim, b: Dim, what: str = "sizes") -> Dim:
+    """Two sizes that must be equal."""
+    return a if a == b else _relate("equate", a, b, f"{what} differ: {a} and {b}")
+
+
+def same_shape(a: Shape, b: Shape, what: str = "shapes") -> Shape:
+    require(len(a) == len(b), f"{what} differ in rank: {len(a)} and {len(b)}")
+    return tuple(same(x, y, what) for x, y in zip(a, b, strict=True))
+
+
+def divide_exactly(a: Dim, b: Dim, what: str = "size") -> Dim:
+    return _relate("divide_exactly", a, b, f"{what} {a} is not a multiple of {b}")
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    def join(a: Dim, b: Dim) -> Dim:
+        if a == b or b == 1:
+            return a
+        return b if a == 1 else _relate("broadcast", a, b, f"sizes {a} and {b} do not broadcast")
+
+    rank = max(map(len, shapes))
+    padded = [(1,) * (rank - len(shape)) + tuple(shape) for shape in shapes]
+    return tuple(reduce(join, sizes) for sizes in zip(*padded, strict=True))
+
+
+def unknown_size(stem: str) -> Dim:
+    """For shape rules: a size that depends on data."""
+    return current().scope.fresh(stem)
+
+
+def elements(tensor: Tensor) -> list[Any]:
+    """The contents of a small tensor of integers, as Dims; of floats, only where they are constant."""
+    return current().scope.elements(tensor)
+
+
+def axis_of(axis: Dim, rank: int) -> int:
+    """An axis counted from the front. As in Paddle, a tensor of rank 0 has the axes 0 and -1."""
+    axis, span = int(axis), max(rank, 1)
+    if not -span <= axis < span:
+        raise ShapeError(f"axis {axis} is outside a tensor of rank {rank}")
+    return axis % span
+
+
+def axes_of(axes: Sequence[Dim], rank: int) -> tuple[int, ...]:
+    """The axes of a reduction, sorted. None at all means every axis."""
+    chosen = {axis_of(axis, rank) for axis in axes}
+    return tuple(axis for axis in range(rank) if axis in chosen or not chosen)
+
+
+def scalar(value: Any, dtype: str) -> Tensor:
+    """A number, a Dim or a Scalar argument, as a tensor of rank 0."""
+    return current().scalar(value, dtype)
+
+
+def constant(array: np.ndarray) -> Tensor:
+    return current().constant(array)
+
+
+def filled(shape: Sequence[Dim], value: Any, dtype: str) -> Tensor:
+    return scalar(value, dtype).expand(shape)
+
+
+def iota(count: Dim, dtype: str = "int64") -> Tensor:
+    """0, 1, ..., count - 1."""
+    return op.arange(0, count, 1, "int64").astype(dtype)
+
+
+def sum_to(g: Tensor, shape: Shape) -> Tensor:
+    """Undo a broadcast from `shape` by summing, also where only a run can tell whether a size is 1."""
+    padded = (1,) * (g.ndim - len(shape)) + tuple(shape)
+    ones = [axis for axis, size in enumerate(padded) if size == 1 and g.shape[axis] != 1]
+    if ones:
+        g = op.sum(g, ones, g.dtype, True)
+    for axis, size in enumerate(padded):
+        if not known(equal(size, g.shape[axis])):
+            copies = g.shape[axis] // maximum(size, 1)  # the whole axis, or 1
+            g = op.sum(g.reshape((*g.shape[:axis], copies, size, *g.shape[axis + 1 :])), [axis], g.dtype)
+    return g.reshape(shape)
+
+
+def cond(condition: Tensor, if_true: Branch, if_false: Branch) -> list[Value]:
+    """Run one of two functions, each of which returns a list of values."""
+    return current().cond(condition, if_true, if_false)
+
+
+def while_loop(condition: Tensor, values: Sequence[Value], body: Body) -> list[Value]:
+    """While the condition holds, `condition, *values = body(*values)`. Gives the last values."""
+    return current().while_loop(condition, values, body)
