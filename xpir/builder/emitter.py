@@ -144,6 +144,8 @@ class Emitter(Tracer):
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]
+            if operand.name == "axis" and isinstance(results[0], list):
+                value %= arguments["x"].ndim  # Paddle's splits misread a negative axis
             if operand.mutable:
                 value = self._as_operand(operand, value, arguments)
             operands += value if operand.is_variadic else [value]

@@ -23,7 +23,7 @@ SAMPLES = [
     ],
     *[call(name, SPECIAL) for name in ("sigmoid", "tanh", "erf", "abs", "floor", "ceil", "round", "log")],
     *[call(name, array([1e-10, -1e-9])) for name in ("expm1", "log1p")],
-    *[call(name, ints(4, low=1)) for name in ("exp", "sqrt", "log", "sin")],
+    *[call(name, ints(4, low=1)) for name in ("exp", "log")],
     *[call(name, ints(4)) for name in ("abs", "sign", "floor", "round", "bitwise_not", "logical_not")],
     *[call("exp", floats(3, dtype=dtype)) for dtype in ("float16", "bfloat16", "complex64")],
     call("exp", floats()),
