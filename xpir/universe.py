@@ -13,6 +13,8 @@ from xpir.transforms import PASSES, pass_class
 FRONTENDS = {
     "json": "formats.plugin.JsonFrontend",
     "pir": "formats.plugin.TextFrontend",
+    "txt": "formats.plugin.TxtFrontend",
+    "log": "formats.plugin.LogFrontend",
 }
 TARGETS = {
     "pir-json": "formats.plugin.JsonTarget",

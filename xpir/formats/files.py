@@ -27,8 +27,12 @@ class Format(NamedTuple):
     mark: str  # a pattern that tells this format's text from those after it
 
 
+_PRINTED_MARK = r'\([\w%, ]*+\) *+= *+[\w"]|\A\s*+\{\s*+\}\s*+\Z'
+# Files with these names may hold anything, so their text tells their format. xpir writes them as .pir.
+_PLAIN_SUFFIXES = (".txt", ".log")
 FORMATS = {
     ".json": Format("paddle_json.reader.read_json", "paddle_json.writer.write_json", r'\A\s*\{\s*"'),
+    ".pir": Format("text.reader.read_text", "text.writer.write_text", _PRINTED_MARK),
     ".mlir": Format("mlir_syntax.read_mlir", "mlir_syntax.write_mlir", ""),
 }
 
@@ -100,6 +104,8 @@ def load_model(path: Path) -> ModuleOp:
 
 def format_program(module: ModuleOp, suffix: str, *, generic: bool = False) -> str:
     """A verified program's text, in the format of files with this suffix."""
+    if suffix in _PLAIN_SUFFIXES:
+        suffix = ".pir"
     if suffix not in FORMATS:
         raise UnsupportedError(f"a program's file name must end in {', '.join(FORMATS)}")
     if generic and suffix != ".mlir":

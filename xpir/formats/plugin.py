@@ -51,6 +51,16 @@ class TextFrontend(JsonFrontend):
 
 
 @dataclass(frozen=True)
+class TxtFrontend(JsonFrontend):
+    name = "txt"
+
+
+@dataclass(frozen=True)
+class LogFrontend(JsonFrontend):
+    name = "log"
+
+
+@dataclass(frozen=True)
 class JsonTarget(Target):
     """Prints the program, or saves it at `path` with its weights beside it."""
 
