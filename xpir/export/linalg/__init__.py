@@ -1,0 +1,1 @@
+"""Lowering to MLIR's upstream dialects: func, arith, math, complex, tensor, linalg and scf."""

@@ -1,0 +1,112 @@
+"""The whole of `Loops`: control flow as scf ops, and the algorithms that need it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.ir import Block, SSAValue
+
+from xpir.export.linalg.emitter import element_type
+from xpir.export.linalg.scalars import Scalar, natural_storage
+from xpir.export.linalg.windows import Windows
+from xpir.ops.loops import put
+from xpir.ops.tensor import Tensor
+
+State = Sequence[Any]  # Scalars and tensors that a region takes or gives.
+
+
+class LinalgBuilder(Windows):
+    def _settle(self, state: State) -> list[Any]:
+        return [x if isinstance(x, Tensor) else self.cast(x, natural_storage(x)) for x in state]
+
+    def _rebind(self, like: State, values: Sequence[SSAValue]) -> tuple[Any, ...]:
+        return tuple(
+            Tensor(x.shape, x.dtype, value) if isinstance(x, Tensor) else Scalar(self, x.storage, value)
+            for x, value in zip(like, values, strict=True)
+        )
+
+    def _conform(self, state: State, like: State) -> list[SSAValue]:
+        return [
+            (self.retype(x, old.shape) if isinstance(old, Tensor) else self.cast(x, old.storage)).value
+            for x, old in zip(state, like, strict=True)
+        ]
+
+    def loop(self, count: Any, state: State, step: Callable[..., State]) -> tuple[Any, ...]:
+        state = self._settle(state)
+        limits = [self.cast(limit, "index").value for limit in (0, count, 1)]
+        values = [x.value for x in state]
+        types = [value.type for value in values]
+        with self.within(Block(arg_types=[element_type("index"), *types])) as body:
+            counter = Scalar(self, "index", body.args[0])
+            counter.never_negative = True
+            self.emit("scf.yield", self._conform(step(counter, *self._rebind(state, body.args[1:])), state))
+        return self._rebind(state, self.emit("scf.for", [*limits, *values], types, [body]))
+
+    def repeat(self, state: State, goes_on: Callable[..., Scalar], step: Callable[..., State]) -> tuple[Any, ...]:
+        state = self._settle(state)
+        values = [x.value for x in state]
+        types = [value.type for value in values]
+        with self.within(Block(arg_types=types)) as test:
+            self.emit("scf.condition", [goes_on(*self._rebind(state, test.args)).value, *test.args])
+        with self.within(Block(arg_types=types)) as body:
+            self.emit("scf.yield", self._conform(step(*self._rebind(state, body.args)), state))
+        return self._rebind(state, self.emit("scf.while", values, types, [test, body]))
+
+    def branch(self, condition: Scalar, if_true: Callable[[], State], if_false: Callable[[], State]) -> Any:
+        with self.within(Block()) as first:
+            results = self._settle(if_true())
+            self.emit("scf.yield", [x.value for x in results])
+        with self.within(Block()) as second:
+            self.emit("scf.yield", self._conform(if_false(), results))
+        types = [x.value.type for x in results]
+        return self._rebind(results, self.emit("scf.if", [condition.value], types, [first, second]))
+
+    def search(self, count: Any, is_before: Callable[[Scalar], Scalar]) -> Scalar:
+        def halve(low: Scalar, high: Scalar) -> State:
+            middle = self.binary("shr", low + high, 1)
+            goes_right = is_before(middle)
+            return self.select(goes_right, middle + 1, low), self.select(goes_right, high, middle)
+
+        return self.repeat((0, self.cast(count, "index")), lambda low, high: low < high, halve)[0]
+
+    def _doubling(self, x: Tensor, axis: int, element: Callable[..., Any]) -> Tensor:
+        """Rounds of `x[i] = element(x, width, i)`, for widths 1, 2, 4... below the length of `axis`."""
+
+        def step(width: Scalar, x: Tensor) -> State:
+            return width * 2, self.compute(x.shape, x.dtype, lambda *i: element(x, width, i))
+
+        if x.shape[axis] in (0, 1):
+            return x
+        return self.repeat((1, x), lambda width, _: width < x.shape[axis], step)[1]
+
+    def cumulate(self, x: Tensor, axis: int, combine: Callable[[Scalar, Scalar], Any]) -> Tensor:
+        def element(x: Tensor, width: Scalar, i: tuple[Scalar, ...]) -> Scalar:
+            earlier, own = self.read(x, *put(i, axis, self.maximum(i[axis] - width, 0))), self.read(x, *i)
+            return self.select(i[axis] >= width, combine(earlier, own), own)
+
+        return self._doubling(x, axis, element)
+
+    def argsort(self, x: Tensor, axis: int, descending: bool = False) -> Tensor:
+        """A merge sort in which each place finds its own element, by bisecting the two runs that it merges."""
+        length = x.shape[axis]
+
+        def merge(order: Tensor, width: Scalar, i: tuple[Scalar, ...]) -> Scalar:
+            def entry(place: Scalar) -> Scalar:
+                return self.read(order, *put(i, axis, self.minimum(place, length - 1)))
+
+            def in_order(left: Scalar, right: Scalar) -> Scalar:
+                low, high = (self.read(x, *put(i, axis, entry(place))) for place in (left, right))
+                low, high = (high, low) if descending else (low, high)
+                return (low <= high) | (high != high)
+
+            start = i[axis] - self.binary("rem", i[axis], 2 * width)
+            middle, end = self.minimum(start + width, length), self.minimum(start + 2 * width, length)
+            both = i[axis] + middle  # The sum of the next unmerged places of the two runs.
+            first = self.maximum(start, both - end)
+            span = self.minimum(i[axis], middle) - first
+            left = first + self.search(span, lambda n: in_order(first + n, both - first - n - 1))
+            right = both - left
+            return entry(self.select((left < middle) & ((right >= end) | in_order(left, right)), left, right))
+
+        return self._doubling(self.compute(x.shape, "int64", lambda *i: i[axis]), axis, merge)

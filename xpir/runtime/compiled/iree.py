@@ -1,0 +1,78 @@
+"""Runs an exported module on the CPU with IREE."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from xpir.dialects.types import numpy_dtype
+from xpir.errors import XpirError
+from xpir.extras import require_extra
+from xpir.runtime.compiled.cache import compiled, run_tool
+
+if TYPE_CHECKING:
+    from xpir.export.linalg.module import LinalgModule
+
+FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-input-type=none",
+    "--iree-input-demote-f64-to-f32=false",
+    "--iree-vm-target-extension-f64",
+)
+
+
+def load(exported: LinalgModule) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    runtime = require_extra("iree.runtime", "iree")
+
+    def build(source: Path) -> Path:
+        tool = require_extra("iree.compiler.tools.binaries", "iree").find_tool("iree-compile")
+        run_tool([tool, *FLAGS, source.name, "-o", "model.vmfb"], source.parent)
+        return source.with_name("model.vmfb")
+
+    require_extra("iree.compiler.version", "iree")
+    with compiled(exported.write, f"{version('iree-base-compiler')} {FLAGS}", build) as path:
+        config = runtime.Config("local-sync")
+        module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())
+    context = runtime.load_vm_module(module, config)._context.vm_context
+    device, main = config.device, module.lookup_function("main")
+
+    def send(array: np.ndarray) -> object:
+        element = getattr(runtime.HalElementType, _ELEMENTS[array.dtype.name.removeprefix("u")])
+        bits = array.view(f"i{array.itemsize}") if array.dtype.kind == "V" else array
+        return device.allocator.allocate_buffer_copy(
+            runtime.MemoryType.DEVICE_LOCAL, runtime.BufferUsage.DEFAULT, device, bits, element
+        )
+
+    def run(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        arguments, results = runtime.VmVariantList(len(arrays)), runtime.VmVariantList(len(exported.outputs))
+        for array in arrays:
+            arguments.push_ref(send(np.asarray(array, order="C")))
+        try:
+            context.invoke(main, arguments, results)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise XpirError(f"IREE stopped: {str(error).splitlines()[0][:400]}") from error
+        outputs = []
+        for position, tensor in enumerate(exported.outputs.values()):
+            view = results.get_as_object(position, runtime.HalBufferView)
+            output = np.empty(view.shape, numpy_dtype(tensor.dtype))
+            if output.size:
+                output.reshape(-1).view(np.uint8)[:] = view.map().asarray([output.nbytes], np.dtype(np.uint8))
+            outputs.append(output)
+        return outputs
+
+    return run
+
+
+_ELEMENTS = {
+    "bool": "BOOL_8",
+    **{f"int{bits}": f"INT_{bits}" for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"FLOAT_{bits}" for bits in (16, 32, 64)},
+    **{f"complex{bits}": f"COMPLEX_{bits}" for bits in (64, 128)},
+    "bfloat16": "BFLOAT_16",
+}
