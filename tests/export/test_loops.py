@@ -44,7 +44,9 @@ def check(actual, expected):
         else:
             tolerance = {2: 1e-2, 4: 1e-5, 8: 1e-12}[e.real.itemsize]
             wide = np.complex128
-            np.testing.assert_allclose(a.astype(wide), e.astype(wide), tolerance, tolerance, err_msg=str(position))
+            np.testing.assert_allclose(
+                a.astype(wide), e.astype(wide), tolerance, tolerance, err_msg=str(position)
+            )
 
 
 def floats(*shape):
@@ -91,7 +93,9 @@ def test_math_and_casts_in_other_precisions(engine, dtype):
     targets = ["bool", "uint8", "int64", "float32"]
 
     def form(b, x):
-        functions = [b.compute(x.shape, dtype, lambda i, n=n: b.math(n, b.read(x, i))) for n in ("exp", "sin")]
+        functions = [
+            b.compute(x.shape, dtype, lambda i, n=n: b.math(n, b.read(x, i))) for n in ("exp", "sin")
+        ]
         return [*functions, *(b.convert(x, target) for target in targets), b.constant(np.flip(values))]
 
     values = x
@@ -103,7 +107,11 @@ def test_math_and_casts_in_other_precisions(engine, dtype):
 def test_sizes_of_one_broadcast_at_run_time(engine):
     def form(b, x, y):
         shape = (broadcast(N, M), 3)
-        return [b.compute(shape, "float32", lambda *i: b.read_broadcast(x, shape, i) + b.read_broadcast(y, shape, i))]
+        return [
+            b.compute(
+                shape, "float32", lambda *i: b.read_broadcast(x, shape, i) + b.read_broadcast(y, shape, i)
+            )
+        ]
 
     run = compile_form(engine, form, ([N, 3], "float32"), ([M, 1], "float32"))
     for n, m in [(4, 4), (1, 5), (5, 1)]:
@@ -180,7 +188,10 @@ def test_products_and_windows(engine):
         x = floats(n, 4, m, 9)
         windows = sliding_window_view(x, (2, 3), (2, 3))[:, :, ::2]
         convolutions = [convolve(x, w, groups) for groups, w in weights.items()]
-        check(run(x), [x @ matrix, x @ x.swapaxes(2, 3), *convolutions, windows.max((4, 5)), windows.sum((4, 5))])
+        check(
+            run(x),
+            [x @ matrix, x @ x.swapaxes(2, 3), *convolutions, windows.max((4, 5)), windows.sum((4, 5))],
+        )
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -43,7 +43,9 @@ class LinalgBuilder(Windows):
             self.emit("scf.yield", self._conform(step(counter, *self._rebind(state, body.args[1:])), state))
         return self._rebind(state, self.emit("scf.for", [*limits, *values], types, [body]))
 
-    def repeat(self, state: State, goes_on: Callable[..., Scalar], step: Callable[..., State]) -> tuple[Any, ...]:
+    def repeat(
+        self, state: State, goes_on: Callable[..., Scalar], step: Callable[..., State]
+    ) -> tuple[Any, ...]:
         state = self._settle(state)
         values = [x.value for x in state]
         types = [value.type for value in values]

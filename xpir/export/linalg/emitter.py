@@ -67,7 +67,8 @@ def _op_class(name: str) -> tuple[type[Operation], dict[str, Attribute]]:
     prefix = name.partition(".")[0]
     dialect = getattr(import_module(f"xdsl.dialects.{prefix}"), prefix.capitalize())
     for candidate in dialect.operations:
-        if candidate.name == name:
+        # xDSL's own tensor.reshape fails to verify when sizes are dynamic.
+        if candidate.name == name != "tensor.reshape":
             properties = candidate.get_irdl_definition().properties.items()
             return candidate, {key: p.default_value for key, p in properties if p.default_value is not None}
     return UnregisteredOp.with_name(name), {}

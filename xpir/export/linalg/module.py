@@ -9,9 +9,9 @@ from io import StringIO
 from typing import Any, BinaryIO
 
 import numpy as np
-from xdsl.dialects.builtin import ArrayAttr, DenseResourceAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import UNKNOWN_LOC, ArrayAttr, DenseResourceAttr, DictionaryAttr, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Region
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.printer import Printer
 
 from xpir.export.linalg.builder import LinalgBuilder
@@ -19,7 +19,7 @@ from xpir.export.linalg.emitter import tensor_type
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
 
-BLOB_HEADER = "0x40000000"  # The alignment of a resource, 64, as a little-endian word.
+BLOB_HEADER = "0x10000000"  # The alignment of a resource, 16, as a little-endian word.
 
 
 def _sweep(block: Block, resources: set[str]) -> None:
@@ -42,6 +42,40 @@ def _describe(tensors: Mapping[str, Tensor]) -> ArrayAttr[DictionaryAttr] | None
         return DictionaryAttr({"pir.name": StringAttr(name), **unsigned})
 
     return ArrayAttr(facts(*item) for item in tensors.items()) if tensors else None
+
+
+class _Printer(Printer):
+    """Formats each shared attribute once, and gives the locations that say something."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._texts: dict[int, tuple[Attribute, str]] = {}
+        super().__init__(StringIO())
+        self._write = self._pieces.append  # pyright: ignore[reportAttributeAccessIssue]
+
+    def format(self, op: Operation) -> str:
+        self.print_op(op)
+        return "".join(self._pieces) + "\n"
+
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            super().print_string(text, indent=indent)
+        else:
+            self._pieces.append(text)
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if known := self._texts.get(id(attribute)):
+            self._pieces.append(known[1])
+            return
+        start = len(self._pieces)
+        super().print_attribute(attribute)
+        self._texts[id(attribute)] = attribute, "".join(self._pieces[start:])
+
+    def print_op(self, op: Operation) -> None:
+        super().print_op(op)
+        if op.location is not UNKNOWN_LOC:
+            self.print_string(" ")
+            self.print_attribute(op.location)
 
 
 class LinalgModule:
@@ -75,21 +109,17 @@ class LinalgModule:
         used: set[str] = set()
         _sweep(self._body, used)
         self.resources = {key: values for key, values in self.resources.items() if key in used}
-        self.function = (
-            FuncOp(
-                "main",
-                (self._body.arg_types, [result.type for result in results]),
-                Region(self._body),
-                arg_attrs=_describe(self.inputs),
-                res_attrs=_describe(self.outputs),
-            )
+        self.function = FuncOp(
+            "main",
+            (self._body.arg_types, [result.type for result in results]),
+            Region(self._body),
+            arg_attrs=_describe(self.inputs),
+            res_attrs=_describe(self.outputs),
         )
 
     def write(self, stream: BinaryIO) -> None:
         """As MLIR's text, one weight at a time. A parser supplies the module around the function."""
-        text = StringIO()
-        Printer(text, print_debuginfo=True).print_op(self.function)
-        stream.write(text.getvalue().encode() + b"\n")
+        stream.write(_Printer().format(self.function).encode())
         if not self.resources:
             return
         separator = "\n{-#\n  dialect_resources: {\n    builtin: {"

@@ -319,6 +319,8 @@ class Scalars(Emitter):
         if a.kind == "f":
             remainder = self.binary("rem", a, b)
             quotient = self.select(b == 0, a / b, self.math("round", (a - remainder) / b))
+        elif b.literal == 1:
+            return a, self.cast(0, a.storage)
         elif b.literal not in (None, 0, -1):
             quotient, remainder = self.binary("div", a, b), self.binary("rem", a, b)
         else:
@@ -329,7 +331,9 @@ class Scalars(Emitter):
         if a.kind == "u" or (a.never_negative and b.never_negative):
             return quotient, remainder
         rounded_up = remainder < 0 if b.never_negative else (remainder != 0) & ((remainder < 0) != (b < 0))
-        return self.select(rounded_up, quotient - 1, quotient), self.select(rounded_up, remainder + b, remainder)
+        return self.select(rounded_up, quotient - 1, quotient), self.select(
+            rounded_up, remainder + b, remainder
+        )
 
     def floordiv(self, a: Any, b: Any) -> Scalar:
         return self._divide_whole(*self.unify(a, b))[0]
@@ -356,7 +360,9 @@ class Scalars(Emitter):
         return result
 
     def math(self, name: str, *values: Any) -> Scalar:
-        x, *others = self.unify(*values) if len(values) == 2 else (self.cast(v, natural_storage(v)) for v in values)
+        x, *others = (
+            self.unify(*values) if len(values) == 2 else (self.cast(v, natural_storage(v)) for v in values)
+        )
         if name in ("abs", "absf", "absi"):
             return abs(x)
         if name == "isnan":

@@ -29,6 +29,14 @@ def _reassociation(cuts: tuple[int, ...]) -> ArrayAttr:
     return ArrayAttr(ArrayAttr(map(integer, range(start, stop))) for start, stop in pairwise(cuts))
 
 
+def _runs(shape: Sequence[Dim], cuts: Sequence[int]) -> list[Sequence[Dim]]:
+    return [shape[start:stop] for start, stop in pairwise(cuts)]
+
+
+def _unknown(sizes: Sequence[Dim]) -> int:
+    return sum(not isinstance(size, int) for size in sizes)
+
+
 def _common_cuts(old: Sequence[Dim], new: Sequence[Dim]) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Where to cut two shapes of one size into runs of axes whose products agree."""
     old_cuts, new_cuts = [0], [0]
@@ -78,7 +86,9 @@ class Tensors(Elements):
         if not items:
             return self.empty(shape, dtype)
         values = [self.cast(item, dtype).value for item in items]
-        return Tensor(tuple(shape), dtype, self.pure("tensor.from_elements", values, tensor_type(shape, dtype)))
+        return Tensor(
+            tuple(shape), dtype, self.pure("tensor.from_elements", values, tensor_type(shape, dtype))
+        )
 
     def retype(self, x: Tensor, shape: Sequence[Dim]) -> Tensor:
         """`x`, under other expressions for the same sizes."""
@@ -94,13 +104,17 @@ class Tensors(Elements):
             return self.empty(shape, x.dtype)
         if (filling := self.recall(x.value)) is not None:
             return self.full(shape, filling, x.dtype)
-        old_size, new_size = symbolic.product(x.shape), symbolic.product(shape)
-        if isinstance(old_size, int) != isinstance(new_size, int):
-            return self.reshape(self.retype(self.reshape(x, [old_size]), [new_size]), shape) if (
-                x.shape and shape
-            ) else self.compute(shape, x.dtype, lambda *_: self.read(x, *[0] * len(x.shape)))
+        if not x.shape or not shape:
+            x, shape = self.retype(x, [1] * x.ndim), (1,) * len(shape)
         old_cuts, new_cuts = _common_cuts(x.shape, shape) if x.shape and shape else ((), ())
-        runs = [symbolic.product(x.shape[start:stop]) for start, stop in pairwise(old_cuts)]
+        # Collapsing and expanding fuses best, but upstream lowers an expansion with one unknown size at most.
+        if any(
+            _unknown(new) > 1 or bool(_unknown(old)) != bool(_unknown(new))
+            for old, new in zip(_runs(x.shape, old_cuts), _runs(shape, new_cuts), strict=True)
+        ):
+            operands = [x.value, self.gather_scalars([len(shape)], "index", shape).value]
+            return Tensor(shape, x.dtype, self.pure("tensor.reshape", operands, tensor_type(shape, x.dtype)))
+        runs = [symbolic.product(run) for run in _runs(x.shape, old_cuts)]
         value = x.value
         if len(runs) < len(x.shape):
             type = tensor_type(runs, x.dtype)
@@ -147,10 +161,14 @@ class Tensors(Elements):
         if steps is None or all(step == 1 for step in steps):
             if tuple(sizes) == x.shape:
                 return x
-            return self._window("tensor.extract_slice", [x.value], sizes, x.dtype, starts, sizes, [1] * len(sizes))
+            return self._window(
+                "tensor.extract_slice", [x.value], sizes, x.dtype, starts, sizes, [1] * len(sizes)
+            )
 
         def element(*indices: Any) -> Any:
-            return self.read(x, *(i * step + start for i, start, step in zip(indices, starts, steps, strict=True)))
+            return self.read(
+                x, *(i * step + start for i, start, step in zip(indices, starts, steps, strict=True))
+            )
 
         return self.compute(sizes, x.dtype, element)
 

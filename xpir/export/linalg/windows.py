@@ -101,7 +101,9 @@ class Windows(Tensors):
                 self.reshape(x, (batch, groups, depth, *space)),
                 self.reshape(filters, (groups, share, depth, *window)),
             ]
-            grouped = self._accumulate("conv_2d_ngchw_gfchw", inputs, (batch, groups, share, *positions), **steps)
+            grouped = self._accumulate(
+                "conv_2d_ngchw_gfchw", inputs, (batch, groups, share, *positions), **steps
+            )
             return self.reshape(grouped, shape)
 
         def product(i: tuple[Scalar, ...], r: tuple[Scalar, ...]) -> Scalar:

@@ -46,7 +46,9 @@ def _digest(path: Path, salt: str = "") -> str:
 def _evict(folder: Path) -> None:
     """Drop the entries that were used longest ago, never the newest."""
     with suppress(OSError):
-        entries = sorted(((entry.stat(), entry) for entry in folder.glob("*.bin")), key=lambda e: -e[0].st_mtime)
+        entries = sorted(
+            ((entry.stat(), entry) for entry in folder.glob("*.bin")), key=lambda e: -e[0].st_mtime
+        )
         total = 0
         for status, entry in entries:
             if total and total + status.st_size > MAX_CACHE_BYTES:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xpir.dialects.types import numpy_dtype
-from xpir.errors import XpirError
+from xpir.errors import UnsupportedError, XpirError
 from xpir.extras import require_extra
 from xpir.runtime.compiled.cache import compiled, run_tool
 
@@ -32,7 +32,14 @@ def load(exported: LinalgModule) -> Callable[[Sequence[np.ndarray]], list[np.nda
 
     def build(source: Path) -> Path:
         tool = require_extra("iree.compiler.tools.binaries", "iree").find_tool("iree-compile")
-        run_tool([tool, *FLAGS, source.name, "-o", "model.vmfb"], source.parent)
+        command = [tool, *FLAGS, source.name, "-o", "model.vmfb"]
+        try:
+            run_tool(command, source.parent)
+        except UnsupportedError as error:
+            if "undefined symbol" not in error.cause:
+                raise
+            # IREE's own math library lacks double precision; the system's linker brings libm.
+            run_tool([*command, "--iree-llvmcpu-link-embedded=false"], source.parent)
         return source.with_name("model.vmfb")
 
     require_extra("iree.compiler.version", "iree")

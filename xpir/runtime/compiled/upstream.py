@@ -68,7 +68,13 @@ def load(exported: LinalgModule, level: int = 2) -> Callable[[Sequence[np.ndarra
     def build(source: Path) -> Path:
         run = partial(run_tool, folder=source.parent)
         run([optimiser, source.name, *PIPELINE, "--emit-bytecode", "-o", "llvm.mlirbc"])
-        jit = ["llvm.mlirbc", f"-O{level}", "-e=idle", "--entry-point-result=void", f"--shared-libs={support}"]
+        jit = [
+            "llvm.mlirbc",
+            f"-O{level}",
+            "-e=idle",
+            "--entry-point-result=void",
+            f"--shared-libs={support}",
+        ]
         run([optimiser.with_name("mlir-runner"), *jit, "--dump-object-file", "--object-filename=model.o"])
         run([linker, "-shared", "-Bsymbolic", "model.o", support, "-rpath", support.parent, "-o", "model.so"])
         return source.with_name("model.so")
