@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from xpir.dialects.types import numpy_dtype
 from xpir.export.linalg.module import LinalgModule
+from xpir.ops.scope import Origin, Scope
 from xpir.ops.tensor import Tensor
 from xpir.runtime.compiled import iree, upstream
 from xpir.symbolic import broadcast, symbol
@@ -21,12 +22,9 @@ random = np.random.default_rng(0)
 def compile_form(engine, form, *inputs):
     """`inputs` are (shape, dtype) pairs; `form` gives a list of tensors."""
     tensors = [Tensor(*item) for item in inputs]
-
-    def symbol_value(size):
-        holder = next(x for x in tensors if size in x.shape)
-        return module.builder.dimension(holder, holder.shape.index(size))
-
-    module = LinalgModule(symbol_value)
+    symbols = Scope()
+    symbols.origins = {size: Origin(x, axis) for x in tensors for axis, size in enumerate(x.shape)}
+    module = LinalgModule(symbols)
     for position, tensor in enumerate(tensors):
         module.add_input(f"x{position}", tensor)
     module.finish({f"y{i}": result for i, result in enumerate(form(module.builder, *tensors))})

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
-from xpir import symbolic
 from xpir.export.linalg.emitter import element_type, integer, segments, tensor_type
 from xpir.export.linalg.scalars import HALF_FLOATS, Scalar, Scalars
+from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
 
@@ -61,15 +62,29 @@ def is_empty(shape: Sequence[Dim]) -> bool:
 
 
 class Elements(Scalars):
-    nest: _Nest | None = None
+    def __init__(self, block: Block, symbols: Scope) -> None:
+        super().__init__(block)
+        self.symbols = symbols
+        self.nest: _Nest | None = None
+
+    def symbol_value(self, symbol: Dim) -> Scalar | None:
+        if symbol not in self.symbols.origins:
+            return None
+        x, position, is_element = self.symbols.origins[symbol]
+        if is_element:
+            place = np.unravel_index(position, [int(self.symbols.constraints.simplify(n)) for n in x.shape])
+            operands = [x.value, *(self.cast(int(index), "index").value for index in place)]
+            return Scalar(self, x.dtype, self.pure("tensor.extract", operands, element_type(x.dtype)))
+        operands = [x.value, self.cast(position, "index").value]
+        return Scalar(self, "index", self.pure("tensor.dim", operands, element_type("index")))
+
+    def agree(self, a: Dim, b: Dim) -> bool:
+        """Whether two sizes are equal wherever the program's constraints hold."""
+        simplify = self.symbols.constraints.simplify
+        return a == b or (not (isinstance(a, int) and isinstance(b, int)) and simplify(a) == simplify(b))
 
     def sizes(self, dims: Sequence[Any]) -> list[int | SSAValue]:
         return [dim if isinstance(dim, int) else self.cast(dim, "index").value for dim in dims]
-
-    def dimension(self, x: Tensor, axis: int) -> Scalar:
-        """A size, asked of the tensor itself."""
-        operands = [x.value, self.cast(axis, "index").value]
-        return Scalar(self, "index", self.pure("tensor.dim", operands, element_type("index")))
 
     def empty(self, shape: Sequence[Dim], dtype: str) -> Tensor:
         sizes = [size for size in self.sizes(shape) if not isinstance(size, int)]
@@ -126,20 +141,20 @@ class Elements(Scalars):
         skipped = len(shape) - len(x.shape)
         own, sizes = [], []
         for size, wanted, index in zip(x.shape, shape[skipped:], indices[skipped:], strict=True):
-            is_one = size != wanted and symbolic.equal(size, 1)
-            if is_one is False:
+            if size == 1 != wanted:
+                index = 0
+            elif self.agree(size, wanted) or self.symbols.constraints.proves(size > 1):
                 size = wanted
-            else:
-                index = 0 if is_one is True else self.select(self.size(size) == 1, 0, index)
+            elif size != 1:
+                index = self.select(self.cast(size, "index") == 1, 0, index)
             own.append(index)
             sizes.append(size)
         return self._element(x, own, sizes)
 
     def _loop_along(self, index: Any, size: Dim) -> int | None:
         """The open loop that `index` counts, if that covers an axis of `size` exactly."""
-        if self.nest and (loop := self.nest.loop_of(index)) is not None and self.nest.extents[loop] == size:
-            return loop
-        return None
+        loop = self.nest.loop_of(index) if self.nest else None
+        return loop if self.nest and loop is not None and self.agree(self.nest.extents[loop], size) else None
 
     def _element(self, x: Tensor, indices: Sequence[Any], sizes: Sequence[Dim]) -> Scalar:
         if (filling := self.recall(x.value)) is not None:

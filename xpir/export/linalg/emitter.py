@@ -75,7 +75,7 @@ def _op_class(name: str) -> tuple[type[Operation], dict[str, Attribute]]:
 
 
 @dataclass(eq=False)
-class Scope:
+class _Level:
     block: Block
     per_element: bool  # Within a linalg body, where ops on whole tensors cannot go.
     known: dict[Hashable, Any] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class Emitter:
     code in a region may still add to the blocks around it."""
 
     def __init__(self, block: Block) -> None:
-        self.scopes = [Scope(block, per_element=False)]
+        self.scopes = [_Level(block, per_element=False)]
         self.location: LocationAttr = UNKNOWN_LOC
 
     def emit(
@@ -126,7 +126,7 @@ class Emitter:
 
     @contextmanager
     def within(self, block: Block, *, per_element: bool = False) -> Iterator[Block]:
-        self.scopes.append(Scope(block, per_element or self.scopes[-1].per_element))
+        self.scopes.append(_Level(block, per_element or self.scopes[-1].per_element))
         try:
             yield block
         finally:

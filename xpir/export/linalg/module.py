@@ -6,7 +6,7 @@ import re
 from binascii import hexlify
 from collections.abc import Callable, Mapping
 from io import StringIO
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from xdsl.dialects.builtin import UNKNOWN_LOC, ArrayAttr, DenseResourceAttr, DictionaryAttr, StringAttr
@@ -16,8 +16,8 @@ from xdsl.printer import Printer
 
 from xpir.export.linalg.builder import LinalgBuilder
 from xpir.export.linalg.emitter import tensor_type
+from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
-from xpir.symbolic import Dim
 
 BLOB_HEADER = "0x10000000"  # The alignment of a resource, 16, as a little-endian word.
 
@@ -83,9 +83,9 @@ class LinalgModule:
 
     function: FuncOp
 
-    def __init__(self, symbol_value: Callable[[Dim], Any]) -> None:
+    def __init__(self, symbols: Scope) -> None:
         self._body = Block()
-        self.builder = LinalgBuilder(self._body, symbol_value, self._add_resource)
+        self.builder = LinalgBuilder(self._body, symbols, self._add_resource)
         self.inputs: dict[str, Tensor] = {}
         self.outputs: dict[str, Tensor] = {}
         self.resources: dict[str, Callable[[], np.ndarray]] = {}

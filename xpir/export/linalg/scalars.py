@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.arith import CMPF_COMPARISON_OPERATIONS, CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from xpir import symbolic
 from xpir.dialects.types import numpy_dtype
@@ -156,10 +156,9 @@ def _common_storage(a: Any, b: Any) -> str:
 
 
 class Scalars(Emitter):
-    def __init__(self, block: Block, symbol_value: Callable[[Dim], Any]) -> None:
-        """`symbol_value` computes a symbol from its origin."""
-        super().__init__(block)
-        self.symbol_value = symbol_value
+    def symbol_value(self, symbol: Dim) -> Scalar | None:
+        """A symbol, computed from its origin; None for any other size."""
+        raise NotImplementedError
 
     def apply(self, name: str, storage: str, *operands: Scalar, **properties: Attribute) -> Scalar:
         values = [operand.value for operand in operands]
@@ -206,10 +205,9 @@ class Scalars(Emitter):
         def leaf(part: Dim) -> Scalar | None:
             if isinstance(part, int):
                 return self._literal(part, "index")
-            if (known := self.recall(part)) is None and str(part) in symbolic.symbols_of(part):
-                self.define(part, self.symbol_value(part))
-                return self.recall(part)
-            return known
+            if self.recall(part) is None and (value := self.symbol_value(part)) is not None:
+                self.define(part, value)
+            return self.recall(part)
 
         def apply(name: str, a: Scalar, b: Scalar) -> Scalar:
             return getattr(self, name)(a, b) if name in ("floordiv", "mod") else self.binary(name, a, b)

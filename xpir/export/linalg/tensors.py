@@ -16,6 +16,7 @@ from xpir.dialects.types import numpy_dtype
 from xpir.export.linalg.elements import Elements, is_empty
 from xpir.export.linalg.emitter import element_type, integer, integers, segments, split_static, tensor_type
 from xpir.export.linalg.scalars import PARTS, kind_of
+from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
 
@@ -51,8 +52,8 @@ def _common_cuts(old: Sequence[Dim], new: Sequence[Dim]) -> tuple[tuple[int, ...
 
 
 class Tensors(Elements):
-    def __init__(self, block: Block, symbol_value: Callable[[Dim], Any], add_resource: AddResource) -> None:
-        super().__init__(block, symbol_value)
+    def __init__(self, block: Block, symbols: Scope, add_resource: AddResource) -> None:
+        super().__init__(block, symbols)
         self.add_resource = add_resource
 
     def constant(self, array: np.ndarray) -> Tensor:
@@ -112,7 +113,7 @@ class Tensors(Elements):
             _unknown(new) > 1 or bool(_unknown(old)) != bool(_unknown(new))
             for old, new in zip(_runs(x.shape, old_cuts), _runs(shape, new_cuts), strict=True)
         ):
-            operands = [x.value, self.gather_scalars([len(shape)], "index", shape).value]
+            operands = [x.value, self.gather_scalars([len(shape)], "int64", shape).value]
             return Tensor(shape, x.dtype, self.pure("tensor.reshape", operands, tensor_type(shape, x.dtype)))
         runs = [symbolic.product(run) for run in _runs(x.shape, old_cuts)]
         value = x.value
