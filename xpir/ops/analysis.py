@@ -120,7 +120,7 @@ class Shapes(Replay):
                     raise ShapeError(f"it gives {len(value)} tensors, not {len(result.type.types)}")
         if None in results:  # a definition leaves out what it does not compute
             pairs = zip(operation.results, results, strict=True)
-            return [self.scope.stored(a.type, "absent") if b is None else b for a, b in pairs]
+            return [self.scope.stored(a.type, "absent") if b is None and a.first_use else b for a, b in pairs]
         return results
 
     def _as_stored(self, operation: Operation) -> list[Value]:

@@ -158,7 +158,7 @@ class Composite(Definition):
 
     @property
     def takes(self) -> Collection[str]:
-        return _parameters(self.body)
+        return _parameters(self.body).values()
 
     def expand(self, name: str, arguments: Arguments) -> Any:
         half = self.widen and next(tensors_in(list(arguments.values()))).dtype
@@ -205,15 +205,18 @@ def _data(tensor: Tensor) -> Any:
     return tensor.data
 
 
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+@cache
+def _parameters(function: Callable[..., Any], skipped: int = 0) -> dict[str, str]:
+    """The argument that each parameter names. One that is a Python keyword has a trailing underscore."""
     code = function.__code__
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    names = code.co_varnames[skipped : code.co_argcount + code.co_kwonlyargcount]
+    return {name: name.removesuffix("_") for name in names}
 
 
 def _call(function: Callable[..., Any], leading: Sequence[Any], arguments: Mapping[str, Any]) -> Any:
     """A function receives the arguments that it names."""
-    names = _parameters(function)[len(leading) :]
-    return function(*leading, **{name: arguments[name] for name in names if name in arguments})
+    names = _parameters(function, len(leading)).items()
+    return function(*leading, **{name: arguments[key] for name, key in names if key in arguments})
 
 
 def define(names: Sequence[str], definition: Definition) -> None:

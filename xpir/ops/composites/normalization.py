@@ -1,0 +1,165 @@
+"""Batch, layer, group, instance and RMS normalisation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xpir.ops import (
+    Graph,
+    Shape,
+    Tensor,
+    composite,
+    divide_exactly,
+    op,
+    put,
+    require,
+    same,
+    same_shape,
+    sum_to,
+)
+from xpir.symbolic import product
+
+
+def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
+    """`x` with mean 0 and variance 1 over `axes`; and its mean and variance, which keep those axes."""
+    mean = op.mean(x, axes, True)
+    centered = x - mean
+    variance = op.mean(centered * centered, axes, True)
+    return centered * (1 / op.sqrt(variance + epsilon)), mean, variance
+
+
+def _standardize_gradient(g: Tensor, x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor]:
+    """The gradient of `x`, and `x` standardised."""
+    y, _, variance = _standardize(x, axes, epsilon)
+    return (g - op.mean(g, axes, True) - y * op.mean(g * y, axes, True)) / op.sqrt(variance + epsilon), y
+
+
+def _affine(x: Tensor, scale: Tensor | None, bias: Tensor | None, shape: Shape) -> Tensor:
+    """`shape` is that in which the scale and the bias broadcast against `x`."""
+    if scale is not None:
+        x = x * scale.reshape(shape).astype(x.dtype)
+    return x if bias is None else x + bias.reshape(shape).astype(x.dtype)
+
+
+def _channel_axis(x: Tensor, data_format: str) -> int:
+    require(x.ndim >= 2, "it needs a batch axis and a channel axis")
+    return x.ndim - 1 if data_format in ("NLC", "NHWC", "NDHWC") else 1
+
+
+def _per_channel(x: Tensor, axis: int) -> Shape:
+    return put((1,) * x.ndim, axis, x.shape[axis])[axis:]
+
+
+def _uses_stored_statistics(is_test: bool, use_global_stats: bool, trainable_statistics: bool) -> bool:
+    return use_global_stats or (is_test and not trainable_statistics)
+
+
+@composite("batch_norm", "sync_batch_norm_", widen=True)
+def batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Tensor, ...]:
+    axis = _channel_axis(x, data_format)
+    for vector in (mean, variance, scale, bias):
+        if vector is not None:
+            same_shape(vector.shape, (x.shape[axis],), "channel counts")
+    shape = _per_channel(x, axis)
+    if _uses_stored_statistics(is_test, use_global_stats, trainable_statistics):
+        inverse = 1 / op.sqrt(variance + epsilon)
+        gain = inverse if scale is None else inverse * scale
+        shift = -(mean * gain) if bias is None else bias - mean * gain
+        return _affine(x, gain, shift, shape), mean, variance, mean, inverse
+    y, *moments = _standardize(x, [each for each in range(x.ndim) if each != axis], epsilon)
+    seen = [moment.reshape(mean.shape) for moment in moments]
+    running = [old * momentum + new * (1 - momentum) for old, new in zip((mean, variance), seen, strict=True)]
+    return _affine(y, scale, bias, shape), *running, seen[0], 1 / op.sqrt(seen[1] + epsilon)
+
+
+def _normalized_axes(x: Tensor, begin_norm_axis: int) -> range:
+    require(
+        0 < abs(begin_norm_axis) < x.ndim or begin_norm_axis in (0, -x.ndim), "begin_norm_axis is no axis"
+    )
+    return range(begin_norm_axis % x.ndim, x.ndim)
+
+
+@composite(widen=True)
+def layer_norm(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, begin_norm_axis: int
+) -> tuple[Tensor, ...]:
+    axes = _normalized_axes(x, begin_norm_axis)
+    outer, inner = x.shape[: axes.start], x.shape[axes.start :]
+    y, mean, variance = _standardize(x, axes, epsilon)
+    return _affine(y, scale, bias, inner), mean.reshape(outer), variance.reshape(outer)
+
+
+@layer_norm.gradient
+def _(
+    g: Sequence[Any],
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float,
+    begin_norm_axis: int,
+) -> Any:
+    if any(part is not None for part in g[1:]) or x.dtype not in ("float32", "float64"):
+        return NotImplemented
+    axes = _normalized_axes(x, begin_norm_axis)
+    inner = x.shape[axes.start :]
+    dx, y = _standardize_gradient(_affine(g[0], scale, None, inner), x, axes, epsilon)
+    pairs = (scale, g[0] * y), (bias, g[0])
+    return [dx, *[None if like is None else sum_to(part, inner).reshape(like.shape) for like, part in pairs]]
+
+
+@composite(widen=True)
+def group_norm(
+    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, groups: int, data_format: str
+) -> tuple[Tensor, ...]:
+    axis = _channel_axis(x, data_format)
+    require(groups > 0, "groups must be positive")
+    batch, width = x.shape[0], divide_exactly(x.shape[axis], groups, "the channel count")
+    space = product([size for each, size in enumerate(x.shape) if each not in (0, axis)])
+    grouped = x.reshape((batch, groups, width * space) if axis == 1 else (batch, space, groups, width))
+    y, mean, variance = _standardize(grouped, [2] if axis == 1 else [1, 3], epsilon)
+    y = _affine(y.reshape(x.shape), scale, bias, _per_channel(x, axis))
+    return y, mean.reshape((batch, groups)), variance.reshape((batch, groups))
+
+
+@composite(widen=True)
+def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float) -> tuple[Tensor, ...]:
+    require(x.ndim >= 2, "it needs a batch axis and a channel axis")
+    y, mean, variance = _standardize(x.reshape((*x.shape[:2], product(x.shape[2:]))), [2], epsilon)
+    y = _affine(y.reshape(x.shape), scale, bias, _per_channel(x, 1))
+    return y, mean.reshape([mean.size]), (1 / op.sqrt(variance + epsilon)).reshape([mean.size])
+
+
+@composite(widen=True)
+def rms_norm(
+    x: Tensor, scale: Tensor | None, normalized_shape: tuple[int, ...], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    start = x.ndim - max(len(normalized_shape), 1)
+    require(start >= 0, "normalized_shape has more sizes than the operand")
+    for size, expected in zip(x.shape[start:], normalized_shape, strict=False):
+        same(size, expected)
+    inverse = 1 / op.sqrt(op.mean(x * x, range(start, x.ndim), True) + epsilon)
+    return _affine(x * inverse, scale, None, x.shape[start:]), inverse.reshape(x.shape[:start])
+
+
+@layer_norm.onnx
+def _(
+    g: Graph, x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, begin_norm_axis: int
+) -> Any:
+    if g.opset < 17 or scale is None or not x.dtype == scale.dtype == "float32":
+        return NotImplemented
+    axes = _normalized_axes(x, begin_norm_axis)
+    affine = [vector.reshape(x.shape[axes.start :]) for vector in (scale, bias) if vector is not None]
+    y = g.node("LayerNormalization", x, *affine, axis=axes.start, epsilon=epsilon)
+    _, *moments = _standardize(x, axes, epsilon)  # seldom used, and then dropped
+    return y, *[moment.reshape(x.shape[: axes.start]) for moment in moments]
