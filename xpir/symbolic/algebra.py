@@ -22,6 +22,7 @@ from xpir.symbolic.expr import (
     polynomial,
     product,
     scale_down,
+    size_of,
     terms_of,
 )
 from xpir.symbolic.ranges import DECLARED, Ranges, bounds
@@ -39,6 +40,8 @@ def floordiv(top: Dim, bottom: Dim) -> Dim:
 
 
 def _by_constant(top: Expr, c: int) -> Dim:
+    if max((k for m, k in top.terms.items() if m and k % c), default=0) < 0:
+        return -floordiv(c - 1 - top, c)
     # Whole multiples of c move out, leaving coefficients in (-c/2, c/2] and a constant in [0, c).
     whole = polynomial({m: (k + (c - 1) // 2 if m else k) // c for m, k in top.terms.items()})
     rest = top - c * whole
@@ -110,28 +113,36 @@ def _extreme(kind: str, *dims: Dim) -> Dim:
 
 def extreme(kind: str, dims: Iterable[Dim], ranges: Ranges) -> Dim:
     """The "min" or "max" of the dims, without those that never decide it."""
-    sign = 1 if kind == "max" else -1
-    candidates = sorted({part for d in dims for part in alternatives(kind, d)}, key=order_of, reverse=True)
-    kept: list[Dim] = []
-    for d in candidates:
-        if not any(ranges.lower(sign * (other - d)) >= 0 for other in kept):
-            kept = [other for other in kept if ranges.lower(sign * (d - other)) < 0] + [d]
+    parts = {part for d in dims for part in alternatives(kind, d)}
+    kept = _undominated(kind, parts, ranges)
+    # Opening the clamps of a slice's length, min(n, stop) - min(n, start), often leaves less.
+    opened = {piece for part in kept for piece in alternatives(kind, part, among=2)}
+    if opened != set(kept):
+        kept = min(kept, _undominated(kind, opened, ranges), key=lambda ds: sum(map(size_of, ds)))
     if len(kept) == 1:
         return kept[0]
     # An offset moves out, so that min(a+1, b+1) is min(a, b)+1.
-    offset = constant_of(
-        min((d for d in kept if isinstance(d, Expr)), key=lambda d: order_of(d - constant_of(d)))
-    )
+    variable = [d for d in kept if isinstance(d, Expr)]
+    offset = constant_of(min(variable, key=lambda d: order_of(d - constant_of(d))))
     return atom(kind, *sorted((d - offset for d in kept), key=order_of)) + offset
 
 
-def alternatives(kind: str, d: Dim) -> list[Dim]:
-    """Expressions whose "min" or "max" is d."""
+def _undominated(kind: str, dims: set[Dim], ranges: Ranges) -> list[Dim]:
+    sign = 1 if kind == "max" else -1
+    kept: list[Dim] = []
+    for d in sorted(dims, key=lambda d: (size_of(d), order_of(d))):
+        if not any(ranges.lower(sign * (other - d)) >= 0 for other in kept):
+            kept = [other for other in kept if ranges.lower(sign * (d - other)) < 0] + [d]
+    return kept
+
+
+def alternatives(kind: str, d: Dim, among: int = 1) -> list[Dim]:
+    """Expressions whose "min" or "max" is d, if d has no more than `among` mins and maxes."""
     found = [a for a in atoms_of(d) if a.kind in ("min", "max")]
-    if len(found) == 1:
-        factor, rest = divide(d, found[0])
-        if isinstance(factor, int) and (factor > 0) == (found[0].kind == kind):
-            return [factor * arg + rest for arg in found[0].args]
+    for choice in found if len(found) <= among else ():
+        factor, rest = divide(d, choice)
+        if isinstance(factor, int) and (factor > 0) == (choice.kind == kind):
+            return [part for arg in choice.args for part in alternatives(kind, factor * arg + rest)]
     return [d]
 
 

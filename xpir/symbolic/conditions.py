@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple, NoReturn
 
 from xpir.symbolic import printer
-from xpir.symbolic.algebra import as_quotient, remainders
+from xpir.symbolic.algebra import alternatives, as_quotient, remainders
 from xpir.symbolic.evaluation import evaluate
-from xpir.symbolic.expr import Dim, Expr, Undecided, as_dim, content_of, divide, leading, scale_down
+from xpir.symbolic.expr import Dim, Expr, Undecided, as_dim, content_of, divide, leading, product, scale_down
 from xpir.symbolic.ranges import DECLARED
 
 
@@ -72,6 +72,18 @@ def either(*conditions: bool | Condition) -> bool | Condition:
         elif condition:
             return True
     return Condition(*relations) if relations else False
+
+
+def conjuncts(condition: bool | Condition) -> list[bool | Condition]:
+    """Plainer conditions that all hold just when this one does."""
+    if isinstance(condition, Condition) and len(condition.relations) == 1:
+        d, is_equality = condition.relations[0]
+        if not is_equality:
+            factors = leading(d)[0]
+            if d + 1 == product(factors) and all(DECLARED.lower(factor) >= 0 for factor in factors):
+                return [factor >= 1 for factor in factors]
+            return [non_negative(part) for part in alternatives("min", d)]
+    return [condition]
 
 
 @cache

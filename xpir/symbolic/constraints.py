@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, NamedTuple
 
 from xpir.symbolic.algebra import broadcast_parts, broadcast_within
-from xpir.symbolic.conditions import Condition, either, equal
-from xpir.symbolic.expr import Dim, Expr, Unsatisfiable, as_dim, atoms_of, newest_birth
+from xpir.symbolic.conditions import Condition, conjuncts, either, equal
+from xpir.symbolic.expr import Dim, Unsatisfiable, as_dim, newest_birth, size_of
 from xpir.symbolic.facts import Facts
+from xpir.symbolic.summary import summarise
 
 _SEARCH_DISTANCE = 4096
-# Finding implied formulas takes quadratic time, so only among this many that share symbols.
-_MOST_PREMISES = 40
 
 
 class Constraint(NamedTuple):
@@ -82,12 +80,13 @@ class Constraints:
         facts, added = self._facts, []
         try:
             for condition in conditions:
-                reduced = facts.reduce(condition)
-                if isinstance(reduced, Condition):
-                    facts = facts.given(reduced)
-                    added.append(Constraint(reduced, origin))
-                elif not reduced:
-                    return False
+                for part in conjuncts(facts.reduce(condition)):
+                    reduced = facts.reduce(part)
+                    if isinstance(reduced, Condition):
+                        facts = facts.given(reduced)
+                        added.append(Constraint(reduced, origin))
+                    elif not reduced:
+                        return False
         except (Unsatisfiable, ZeroDivisionError):
             return False
         self._facts = facts
@@ -96,20 +95,7 @@ class Constraints:
 
     def formulas(self) -> list[str]:
         """Python expressions that are all true for exactly the sizes that meet every requirement."""
-        kept = dict.fromkeys(constraint.condition for constraint in self._recorded)
-        # A broadcast has a meaning only where its own constraint holds, so it cannot help to drop that.
-        premises: dict[Expr, list[Condition]] = {}
-        for condition in kept:
-            if all(_is_total(relation.expr) for relation in condition.relations):
-                for size in condition.symbols:
-                    premises.setdefault(size, []).append(condition)
-        for condition in list(kept):
-            groups = [premises.get(size, []) for size in sorted(condition.symbols, key=newest_birth)]
-            if sum(map(len, groups)) <= _MOST_PREMISES:
-                others = [c for c in dict.fromkeys(chain(*groups)) if c in kept and c != condition]
-                if others and _follows(condition, others):
-                    del kept[condition]
-        return list(map(str, kept))
+        return list(map(str, summarise([constraint.condition for constraint in self._recorded])))
 
     def violated(self, sizes: Mapping[str, int]) -> Constraint | None:
         """The first constraint that the sizes break. Those over a symbol with no size are passed over."""
@@ -126,13 +112,12 @@ class Constraints:
         if size is None:
             return []
         # With the other sizes fixed, the solver narrows the search, often to a single size.
-        narrowed = self.child()
-        others = {s for c in conditions for s in c.symbols if s is not size}
-        narrowed._facts = Facts()
-        if not narrowed._add([equal(s, sizes[s.args[0]]) for s in others] + list(conditions), None):
+        others = sorted({s for c in conditions for s in c.symbols} - {size}, key=newest_birth)
+        try:
+            facts = Facts().given(*(equal(s, sizes[s.args[0]]) for s in others), *conditions)
+        except Unsatisfiable:
             return []
-        simplified = narrowed._facts.simplify(size)
-        low, high = narrowed._facts.ranges.lower(simplified), narrowed._facts.ranges.upper(simplified)
+        low, high = facts.ranges.lower(facts.simplify(size)), facts.ranges.upper(facts.simplify(size))
         found = []
         for start, step in ((min(sizes[name] - 1, high), -1), (max(sizes[name] + 1, low), 1)):
             for candidate in range(int(start), int(start) + step * _SEARCH_DISTANCE, step):
@@ -146,19 +131,8 @@ class Constraints:
 
 
 def _complexity(d: Dim) -> tuple[int, int]:
-    return newest_birth(d), d.size if isinstance(d, Expr) else 0
+    return newest_birth(d), size_of(d)
 
 
 def _is_given(condition: Condition, sizes: Mapping[str, int]) -> bool:
     return all(size.args[0] in sizes for size in condition.symbols)
-
-
-def _is_total(d: Dim) -> bool:
-    return all(
-        a.kind == "symbol" or (a.kind != "broadcast" and all(map(_is_total, a.args))) for a in atoms_of(d)
-    )
-
-
-def _follows(condition: Condition, premises: list[Condition]) -> bool:
-    known = Constraints()
-    return known._add(list(premises), None) and known.proves(condition)

@@ -195,6 +195,10 @@ def order_of(d: Dim) -> str:
     return d.order if isinstance(d, Expr) else f"~{d}"
 
 
+def size_of(d: Dim) -> int:
+    return d.size if isinstance(d, Expr) else 0
+
+
 def newest_birth(d: Dim) -> int:
     return max(s.birth for s in d.symbols) if isinstance(d, Expr) else -1
 

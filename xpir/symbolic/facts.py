@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import gcd, inf, lcm
 
-from xpir.symbolic.algebra import alternatives, combine, quotient_within, remainders
-from xpir.symbolic.conditions import Condition, Relation, either, is_zero, non_negative
+from xpir.symbolic.algebra import combine, quotient_within, remainders
+from xpir.symbolic.conditions import Condition, Relation, conjuncts, either, is_zero, non_negative
 from xpir.symbolic.expr import (
     Dim,
     Expr,
@@ -45,15 +45,16 @@ class Facts:
         signed = [r.expr for r in relations] + [-r.expr for r in relations if r.is_equality]
         self.ranges = Ranges(self._intervals, signed) if signed or self._intervals else DECLARED
 
-    def given(self, condition: Condition) -> Facts:
+    def given(self, *conditions: bool | Condition) -> Facts:
         grown = Facts()
         grown._rewrites, grown._intervals = dict(self._rewrites), dict(self._intervals)
         grown._divisors, grown._unsolved = dict(self._divisors), list(self._unsolved)
         grown._forget_results()
         try:
-            grown._learn(condition)
-        except (Unsatisfiable, ZeroDivisionError):
-            raise Unsatisfiable(f"{condition} contradicts earlier constraints") from None
+            for condition in conditions:
+                grown._learn(condition)
+        except ZeroDivisionError:
+            raise Unsatisfiable("a size is divided by zero") from None
         return grown
 
     # Using facts
@@ -163,13 +164,14 @@ class Facts:
         condition = self.reduce(condition)
         if not isinstance(condition, Condition):
             if not condition:
-                raise Unsatisfiable("contradiction")
+                raise Unsatisfiable("the conditions contradict each other")
             return
         d, is_equality = condition.relations[0]
         if len(condition.relations) > 1:
             self._keep(condition)
         elif is_equality:
-            self._learn_equality(condition, d)
+            self._keep(condition)
+            self._learn_equality(d)
         else:
             self._learn_inequality(condition, d)
         self._review_choices(condition)
@@ -179,9 +181,9 @@ class Facts:
         self._forget_results()
 
     def _learn_inequality(self, condition: Condition, d: Expr) -> None:
-        if len(parts := alternatives("min", d)) > 1:
+        if len(parts := conjuncts(condition)) > 1:
             for part in parts:
-                self._learn(non_negative(part))
+                self._learn(part)
             return
         constant = constant_of(d)
         monomial, sign = leading(d)
@@ -192,10 +194,12 @@ class Facts:
             self._forget_results()
         else:
             self._keep(condition)
-        if self.ranges.upper(d) == 0 or self.ranges.lower(d) == self.ranges.upper(d):
-            self._solve(d)
+        if (most := self.ranges.upper(d)) <= max(self.ranges.lower(d), 0):
+            if most < 0:
+                raise Unsatisfiable("the conditions contradict each other")
+            self._learn_equality(d - int(most))
 
-    def _learn_equality(self, condition: Condition, d: Expr) -> None:
+    def _learn_equality(self, d: Expr) -> None:
         found, rest = remainders(d)
         if len(found) == 1 and isinstance(rest, int) and found[0][0] in (1, -1):
             sign, top, bottom = found[0]
@@ -205,9 +209,8 @@ class Facts:
                     known = self._divisors.get(multiple, 1)
                     bottom = lcm(known, bottom) if isinstance(known, int) else bottom
                 self._divisors[multiple] = bottom
-            self._keep(condition)
+            self._forget_results()
         else:
-            self._keep(condition)
             self._solve(d)
 
     def _solve(self, d: Expr) -> None:
@@ -226,8 +229,8 @@ class Facts:
             self._forget_results()
 
     def _replace_symbol(self, old: Expr, new: Dim, exactness: bool | Condition) -> None:
-        low, high = DECLARED.lower(old), self._intervals.get(old, (-inf, inf))[1]
-        low = max(low, self._intervals.get(old, (-inf, inf))[0])
+        low, high = self._intervals.get(old, (-inf, inf))
+        low = max(low, DECLARED.lower(old))
         stale = [c for c in self._unsolved if old in c.symbols]
         self._unsolved = [c for c in self._unsolved if old not in c.symbols]
         self._divisors = {key: divisor for key, divisor in self._divisors.items() if old not in key.symbols}
@@ -237,7 +240,7 @@ class Facts:
         self._rewrites[old] = new
         self._forget_results()
         if DECLARED.lower(new) > DECLARED.upper(old):
-            raise Unsatisfiable("contradiction")
+            raise Unsatisfiable("the conditions contradict each other")
         self._learn(exactness)
         if isinstance(low, int):
             self._learn(non_negative(new - low))
@@ -249,7 +252,11 @@ class Facts:
     def _review_choices(self, news: Condition) -> None:
         """Drops from each `or` the relations that the news rules out."""
         for choice in list(self._unsolved):
-            if len(choice.relations) > 1 and choice.symbols & news.symbols and choice in self._unsolved:
+            # One `or` narrows another only when both are about the same single size.
+            is_affected = choice.symbols & news.symbols and (
+                len(news.relations) == 1 or len(choice.symbols | news.symbols) == 1
+            )
+            if is_affected and len(choice.relations) > 1 and choice in self._unsolved:
                 reduced = list(map(self._reduce_relation, choice.relations))
                 if any(r is False for r in reduced):
                     self._unsolved.remove(choice)

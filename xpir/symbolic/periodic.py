@@ -7,8 +7,9 @@ period, and trying the sizes up to there tries them all. Strides and upsampling 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
 from math import lcm
+from operator import and_
 
 from xpir.symbolic.conditions import Condition
 from xpir.symbolic.expr import Expr
@@ -27,6 +28,24 @@ def can_hold(condition: Condition, known: Iterable[Condition], ranges: Ranges) -
     """False only if the condition holds for no size that the known ones allow."""
     tried = _try_sizes(condition, known, ranges)
     return tried is None or bool(tried[0] & tried[1])
+
+
+def truth_table(conditions: list[Condition]) -> tuple[Expr, int, list[bool], int] | None:
+    """The size, its least value, whether all conditions hold from there on, and the last entries' period."""
+    size, *others = frozenset().union(*(condition.symbols for condition in conditions))
+    first = size.args[1]
+    if others or not isinstance(first, int):
+        return None
+    lead_in, period = 0, 1
+    for condition in conditions:
+        if (pattern := _pattern(condition, first)) is None:
+            return None
+        lead_in, period = max(lead_in, pattern[0]), lcm(period, pattern[1])
+    count = lead_in + period
+    if count > _MOST_SIZES:
+        return None
+    accepted = reduce(and_, (_accepted(condition, first, count) for condition in conditions))
+    return size, first, [bool(accepted >> i & 1) for i in range(count)], period
 
 
 def _try_sizes(condition: Condition, known: Iterable[Condition], ranges: Ranges) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from xpir.symbolic import algebra
-from xpir.symbolic.expr import Dim, Expr, terms_of
+from xpir.symbolic.expr import Dim, Expr, constant_of, terms_of
 from xpir.symbolic.ranges import DECLARED
 
 # A coefficient, and its factors' text.
@@ -14,6 +14,9 @@ Term = tuple[int, list[str]]
 
 @cache
 def text(d: Dim) -> str:
+    extreme = d - (offset := constant_of(d))
+    if offset and isinstance(extreme, Expr) and extreme.kind in ("min", "max"):
+        return f"{extreme.kind}({', '.join(text(arg + offset) for arg in extreme.args)})"
     return _sum(_terms(d))
 
 
