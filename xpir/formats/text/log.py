@@ -14,9 +14,10 @@ _PREFIX = r"[^\n%\"{}^]*?"
 # Blank lines, comments, and what another thread logged while the program was being printed.
 _NOISE = rf"[ \t\r]*+(?://[^\n]*+|{_GLOG}(?![^\n]*?(?:{_OP})|[ \t]*+(?:{_STATEMENT}))[^\n]*+)?(?:\n|\Z)"
 _BEFORE_STATEMENT = re.compile(rf"(?:{_NOISE})*+(?:{_PREFIX}(?={_STATEMENT}))?")
-_OPENING = re.compile(r"^(?![ \t]*+(?://|\} else))[^\n%]*\{[ \t\r]*+\n", re.MULTILINE)
+_OPENING = re.compile(r"^(?![ \t]*+//)[^\n%]*(?<!else )\{[ \t\r]*+\n", re.MULTILINE)
 _FIRST_STATEMENT = re.compile(rf"{_OP}|\^kw:")
 _BARE_OP = re.compile(rf"^(?![ \t]*+//){_PREFIX}(?={_OP})", re.MULTILINE)
+_STRAY_OP = re.compile(rf"\s*+(?:{_OP}|else\b)")
 _EMPTY_PROGRAM = re.compile(r"\s*+\{(?=\s*+\}\s*+\Z)")
 
 
@@ -26,7 +27,7 @@ def skip_to_statement(scanner: Scanner) -> None:
 
 
 def find_program(scanner: Scanner) -> int | None:
-    """Moves just inside the next program's opening brace, and returns the position of that brace."""
+    """Moves just inside the next program's opening brace, and returns a position on the line of that brace."""
     if empty := scanner.take(_EMPTY_PROGRAM):
         return empty.end() - 1
     start = scanner.position
@@ -36,8 +37,15 @@ def find_program(scanner: Scanner) -> int | None:
         if _FIRST_STATEMENT.match(scanner.text, scanner.position):
             scanner.position = opening.end()
             return opening.start()
+        scanner.position = scanner.text.rfind("\n", 0, scanner.position) + 1
     scanner.position = start
     return None
+
+
+def check_end(scanner: Scanner) -> None:
+    """Refuses ops straight after the closing brace: a brace too many must not cut a program short."""
+    if _STRAY_OP.match(scanner.text, scanner.position):
+        raise scanner.error("the program has ended, but its ops go on; a brace is missing or extra")
 
 
 def find_bare_ops(scanner: Scanner) -> bool:

@@ -18,7 +18,7 @@ from xpir.errors import FormatError
 from xpir.formats.text import old_forms
 from xpir.formats.text.attributes import scalar_of
 from xpir.formats.text.dictionaries import DictionaryReader, Entry
-from xpir.formats.text.log import find_bare_ops, find_program, skip_to_statement
+from xpir.formats.text.log import check_end, find_bare_ops, find_program, skip_to_statement
 from xpir.formats.text.names import ARGUMENT_ATTRIBUTES, KWARG_PREFIX, NULL_VALUE, OP_NAME, VALUE, read_name
 from xpir.formats.text.scanner import Scanner, token
 from xpir.formats.text.types import CONTAINER_TYPE, read_type, type_text
@@ -41,6 +41,7 @@ def read_text(text: str) -> ModuleOp:
     if opening is None and not find_bare_ops(scanner):
         raise FormatError('no program found: Paddle prints one as "{", a line for each op, and "}"')
     _Reader(scanner).read_block(body, 0, needs_brace=opening is not None)
+    check_end(scanner)
     end = scanner.position
     if opening is not None and (another := find_program(scanner)) is not None:
         lines = f"{scanner.line_of(opening)} to {scanner.line_of(end)}"
@@ -173,11 +174,12 @@ class _Reader:
 
     def read_while(self, results: list[re.Match[str]], block: Block, depth: int) -> None:
         scanner, name = self.scanner, "pir_cf.while"
-        scanner.expect("cond=")
+        # Older versions print `(%c) [%a, %b]`.
+        separators, closer = ((",", "inputs="), ")") if scanner.accept("cond=") else ((")", "["), "]")
         uses = [self.read_use()]
-        scanner.expect(",")
-        scanner.expect("inputs=")
-        uses += scanner.items(self.read_use, ")")
+        for separator in separators:
+            scanner.expect(separator)
+        uses += scanner.items(self.read_use, closer)
         operands = [self.resolve(use, block, name) for use in uses]
         scanner.expect("{")
         self.end_line()
