@@ -7,7 +7,7 @@ from contextlib import suppress
 from math import inf
 
 from xpir.errors import LimitError
-from xpir.symbolic.expr import HUGE, Dim, Expr, as_dim, atoms_of, constant_of, content_of, divide
+from xpir.symbolic.expr import HUGE, Dim, Expr, as_dim, atoms_of, constant_of, content_of, divide, terms_of
 
 # The ends are ints, or infinite.
 Interval = tuple[float, float]
@@ -19,7 +19,7 @@ _CHAINED_FACTS = 2
 class Ranges:
     """Bounds, given the ranges of some atoms and some expressions that are not negative."""
 
-    def __init__(self, atoms: dict[Expr, Interval], non_negative: Iterable[Expr]) -> None:
+    def __init__(self, atoms: dict[Expr, Interval], non_negative: Iterable[Dim]) -> None:
         self._given = atoms
         self._non_negative = list(non_negative)
         self._intervals: dict[Expr, Interval] = {}
@@ -43,7 +43,7 @@ class Ranges:
         best = self._least(d)
         if steps and isinstance(d, Expr):
             for fact in self._non_negative:
-                for monomial, k in fact.terms.items():
+                for monomial, k in terms_of(fact).items():
                     if monomial and (j := d.terms.get(monomial, 0)) * k > 0:
                         with suppress(LimitError):
                             rest = self._lower_by_facts(abs(k) * d - abs(j) * fact, steps - 1)

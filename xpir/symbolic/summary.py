@@ -1,4 +1,4 @@
-"""The shortest list of conditions that we can find to say the same as a given one."""
+"""Restates a list of conditions more briefly, with the same meaning."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ def summarise(conditions: list[Condition]) -> list[Condition]:
     for condition in _without_implied(_without_weaker_bounds(conditions)):
         groups.setdefault(condition.symbols, []).append(condition)
     summary = []
-    for group in groups.values():
+    # Fewer symbols first, so that `y >= 1` comes before `x % y == 0`.
+    for _, group in sorted(groups.items(), key=lambda item: len(item[0])):
         restated = _as_remainder_range(group)
         summary += restated if restated and len(str(restated)) < len(str(group)) else group
     return summary
@@ -87,4 +88,5 @@ def _as_remainder_range(group: list[Condition]) -> list[Condition] | None:
         restated = [either(in_range, size < first_refused)]
     else:
         return None
-    return restated if all(isinstance(condition, Condition) for condition in restated) else None
+    undecided = [condition for condition in restated if isinstance(condition, Condition)]
+    return undecided if len(undecided) == len(restated) else None
