@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from xpir.bindings import from_mlir as from_mlir
+    from xpir.bindings import to_mlir as to_mlir
     from xpir.errors import XpirError as XpirError
     from xpir.program import Program as Program
     from xpir.program import load as load
@@ -14,7 +16,9 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "Program": "program",
     "XpirError": "errors",
+    "from_mlir": "bindings",
     "load": "program",
+    "to_mlir": "bindings",
 }
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -42,6 +42,16 @@ class Program:
         verify(self.module)
         with targeting(self.module, paddle):
             save_model(self.module, Path(path), generic=generic, source=self.source)
+
+    def optimised(self) -> "Program":
+        """A copy, made ready for an export or an engine."""
+        return Program(self.module.clone(), self.source).apply("remove-inplace,dce")
+
+    def export(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Optimise a copy, and write it in the format that `path`'s extension names: upstream MLIR."""
+        from xpir.export import export
+
+        export(self.optimised().module, Path(path), **options)
 
     def __str__(self) -> str:
         return format_program(self.module, ".mlir")

@@ -94,16 +94,21 @@ class Sample:
         flat = [x for result in chosen for x in (result if isinstance(result, list) else [result])]
         return {f"out{i}": x for i, x in enumerate(x for x in flat if x is not None)}
 
-    def program(self, dynamic=True, floats_as=None):
-        """A new program that makes the call. `floats_as` maps float dtypes to those that it takes instead."""
+    def add_to(self, builder, dynamic=True, floats_as=None, prefix=""):
+        """Make the call in a builder's program, with `prefix` before the names of inputs and outputs."""
 
         def declare(name, value, is_fixed):
             shape = [None if dynamic and not is_fixed and size else size for size in value.shape]
-            return builder.input(name, shape, (floats_as or {}).get(value.dtype.name, value.dtype.name))
+            dtype = (floats_as or {}).get(value.dtype.name, value.dtype.name)
+            return builder.input(prefix + name, shape, dtype)
 
+        for name, value in self._outputs(declare).items():
+            builder.output(prefix + name, value)
+
+    def program(self, dynamic=True, floats_as=None):
+        """A new program that makes the call. `floats_as` maps float dtypes to those that it takes instead."""
         with Builder() as builder:
-            for name, value in self._outputs(declare).items():
-                builder.output(name, value)
+            self.add_to(builder, dynamic, floats_as)
         return Program(builder.module)
 
     def evaluate(self):

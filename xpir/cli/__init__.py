@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "verify a model's structure, types, shapes and weights",
     "info": "list a model's inputs, outputs, ops and parameters",
     "opt": "run passes on a model, and convert it between formats",
+    "export": "optimise a model, and write it as upstream MLIR",
 }
 
 EXAMPLES = """

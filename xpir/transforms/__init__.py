@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 # Each pass's name, and its module and class within the xpir package.
 PASSES = {
     "canonicalize": "transforms.canonicalize.Canonicalize",
+    "convert-pir-to-linalg": "export.linalg.rewrite.ConvertPirToLinalg",
     "cse": "transforms.cse.CommonSubexpressionElimination",
     "dce": "transforms.dce.DeadCodeElimination",
     "decompose": "transforms.decompose.Decompose",

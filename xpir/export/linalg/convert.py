@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NameLoc, NoneAttr, StringAttr, UnknownLoc
@@ -17,6 +18,7 @@ from xpir.errors import UnsupportedError
 from xpir.export.linalg.emitter import tensor_type
 from xpir.export.linalg.module import LinalgModule
 from xpir.export.linalg.scalars import Scalar
+from xpir.formats.atomic import write_file
 from xpir.ops.definition import Arguments
 from xpir.ops.inference import join, settle_loop, truth
 from xpir.ops.interface import input_name, output_name, outputs_of, weight_name
@@ -140,3 +142,7 @@ def to_linalg(program: ModuleOp) -> LinalgModule:
         _LocatingReplay(program, converter).block(program.body.block)
     converter.exported.finish({name: converter.outputs[name] for name in outputs_of(program)})
     return converter.exported
+
+
+def export_linalg(program: ModuleOp, path: Path) -> None:
+    write_file(path, to_linalg(program).write)

@@ -11,10 +11,13 @@ import numpy as np
 
 from xpir.dialects.types import numpy_dtype
 from xpir.errors import UnsupportedError, XpirError
+from xpir.export.linalg.convert import to_linalg
 from xpir.extras import require_extra
 from xpir.runtime.compiled.cache import compiled, run_tool
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
     from xpir.export.linalg.module import LinalgModule
 
 FLAGS = (
@@ -74,6 +77,10 @@ def load(exported: LinalgModule) -> Callable[[Sequence[np.ndarray]], list[np.nda
         return outputs
 
     return run
+
+
+def compile_program(module: ModuleOp) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    return load(to_linalg(module))
 
 
 _ELEMENTS = {

@@ -15,9 +15,12 @@ import numpy as np
 
 from xpir.dialects.types import numpy_dtype
 from xpir.errors import MissingExtraError
+from xpir.export.linalg.convert import to_linalg
 from xpir.runtime.compiled.cache import compiled, run_tool
 
 if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
     from xpir.export.linalg.module import LinalgModule
 
 PIPELINE = (
@@ -104,3 +107,7 @@ def load(exported: LinalgModule, level: int = 2) -> Callable[[Sequence[np.ndarra
         return outputs
 
     return run
+
+
+def compile_program(module: ModuleOp) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    return load(to_linalg(module))

@@ -1,0 +1,28 @@
+"""`xpir export`."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from xpir.cli.arguments import add_model, open_model, output_path
+from xpir.cli.terminal import working
+from xpir.export import EXPORTERS
+
+EXAMPLES = """
+xpir export inference.json -o model.mlir    # upstream MLIR: a @main on linalg, with its weights
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", required=True, help=f"the file to write ({', '.join(EXPORTERS)})"
+    )
+
+
+def run(args: Namespace) -> int:
+    output = output_path(args.output, EXPORTERS)
+    program = open_model(args.model)
+    if program.source and output.exists() and output.samefile(program.source):
+        raise ArgumentTypeError(f"the export would overwrite the model itself: {output}")
+    with working(f"exporting {output}"):
+        program.export(output)
+    return 0
