@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.ops.sample import call, fixed, floats
 
 X = floats(2, 4, 3, 2)
@@ -13,6 +15,12 @@ def batch_norm(x, channels, is_test, data_format="NCHW", use_global_stats=False,
     return sample.but(results=(0,) if is_test or use_global_stats else (0, 1, 2, 3, 4))
 
 
+def rms_norm(x, scale):
+    """Paddle has this kernel only for GPUs."""
+    inverse = np.mean(x * x + 1e-3, tuple(range(-scale.ndim, 0)), keepdims=True) ** -0.5
+    return x * inverse * scale, inverse.reshape(x.shape[: -scale.ndim])
+
+
 SAMPLES = [
     *[batch_norm(X, 4, is_test) for is_test in (True, False)],
     *[batch_norm(X, 2, is_test, "NHWC") for is_test in (True, False)],
@@ -22,7 +30,7 @@ SAMPLES = [
     call("batch_norm", X, vector(4, 0), vector(4, 1), None, None, True, 0.9, 1e-3, "NCHW", True, False).but(
         results=(0,)
     ),
-    call("layer_norm", X, vector(2, 0), vector(2, 1), 1e-2, 3),
+    call("layer_norm", X, vector(2, 0), vector(2, 1), 1e-3, 3),
     call("layer_norm", X, vector(6, 0), vector(6, 1), 1e-5, 2).but(results=(0,)),
     call("layer_norm", floats(2, 5), None, None),
     call("layer_norm", floats(2, 5), vector(5, 0), None).but(results=(0,)),
@@ -32,8 +40,11 @@ SAMPLES = [
     call("group_norm", floats(2, 4, 5), None, None, 1e-5, 4),
     call("instance_norm", X, vector(4, 0), vector(4, 1)),
     call("instance_norm", floats(2, 3, 5), None, None),
-    call("rms_norm", X, vector(2, 0), [2]),
-    call("rms_norm", X, fixed(floats(3, 2)), [3, 2], 1e-3),
+    call("rms_norm", X, vector(2, 0), [2], 1e-3).but(reference=rms_norm),
+    call("rms_norm", X, fixed(floats(3, 2)), [3, 2], 1e-3).but(reference=rms_norm),
+    batch_norm(X, 4, True, name="sync_batch_norm_").but(
+        reference=lambda **_: batch_norm(X, 4, True).expected["out0"]
+    ),
 ]
 
 INVALID = [

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from xpir.errors import UnsupportedError
 from xpir.ops import Graph, Scalar, Tensor, axis_of, composite, op, put, require, same, scalar
 
 
@@ -148,10 +147,10 @@ def _(g: Graph, x: Tensor, alpha: Tensor, data_format: str, mode: str) -> Any:
 
 
 @composite()
-def rrelu(x: Tensor, lower: float, upper: float, is_test: bool) -> Tensor:
-    if not is_test:
-        raise UnsupportedError("rrelu with is_test=False draws random numbers, which are not implemented")
-    return op.where(x >= 0, x, x * ((lower + upper) / 2))
+def rrelu(x: Tensor, lower: float, upper: float, is_test: bool) -> tuple[Tensor, Tensor]:
+    slope = scalar((lower + upper) / 2, x.dtype) if is_test else op.uniform(x.shape, x.dtype, lower, upper, 0)
+    noise = op.where(x >= 0, 1, slope)
+    return x * noise, noise
 
 
 def _negative_exponential(x: Tensor) -> Tensor:

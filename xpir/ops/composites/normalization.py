@@ -80,7 +80,8 @@ def batch_norm(
     y, *moments = _standardize(x, [each for each in range(x.ndim) if each != axis], epsilon)
     seen = [moment.reshape(mean.shape) for moment in moments]
     running = [old * momentum + new * (1 - momentum) for old, new in zip((mean, variance), seen, strict=True)]
-    return _affine(y, scale, bias, shape), *running, seen[0], 1 / op.sqrt(seen[1] + epsilon)
+    reserve_space = op.full([0], 0, "uint8")  # Paddle's training kernel wants one
+    return _affine(y, scale, bias, shape), *running, seen[0], 1 / op.sqrt(seen[1] + epsilon), reserve_space
 
 
 def _normalized_axes(x: Tensor, begin_norm_axis: int) -> range:
