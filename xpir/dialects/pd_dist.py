@@ -3,6 +3,7 @@
 A dist tensor is a builtin tensor of the global shape, with a `#pd_dist.tensor` as its encoding.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -18,7 +19,7 @@ from xpir.dialects.base import PirOp
 from xpir.dialects.effects import TensorEffects
 from xpir.dialects.placements import REDUCTIONS, Mesh, Sharding
 from xpir.dialects.types import dtype_of, encoding_of, shape_of, tensor_type
-from xpir.errors import UnsupportedError, VerifyError
+from xpir.errors import UnsupportedError, VerifyError, XpirError
 
 if TYPE_CHECKING:
     from xdsl.printer import Printer
@@ -30,7 +31,7 @@ OP_DIST_ATTR = "op_dist_attr"
 def _as_xdsl_error() -> Iterator[None]:
     try:
         yield
-    except VerifyError as error:
+    except XpirError as error:
         raise VerifyException(error.cause) from None
 
 
@@ -39,9 +40,9 @@ def _attribute(value: Any) -> Any:
         return ArrayAttr(map(_attribute, value))
     if isinstance(value, int):
         return IntegerAttr(value, i64)
-    if isinstance(value, str):
-        return StringAttr(value)
-    return NULL_ATTRIBUTE if value is None else value
+    if value is None:
+        return NULL_ATTRIBUTE
+    return value if isinstance(value, Attribute) else StringAttr(str(value))
 
 
 def _print_plainly(printer: "Printer", attribute: Attribute) -> None:
@@ -54,8 +55,17 @@ def _print_plainly(printer: "Printer", attribute: Attribute) -> None:
         printer.print_attribute(attribute)
 
 
-def _is_like(value: Any, *types: type) -> bool:
-    return type(value) is tuple and tuple(map(type, value)) == types
+def _read_entry(entry: Any) -> Any:
+    """An entry of a dims mapping. Blocks and units of dynamic size are formulas over the inputs' sizes."""
+    match entry:
+        case int() | (int(), int(), int()):
+            return entry
+        case (int(axis), int() | str() as blocks, int() | str() as unit):
+            from xpir.symbolic import parse, symbol
+
+            symbols = {name: symbol(name) for name in re.findall(r"[A-Za-z_]\w*", f"{blocks} {unit}")}
+            return axis, parse(str(blocks), symbols), parse(str(unit), symbols)
+    raise VerifyError("an entry of a dims mapping is -1, a mesh axis, or [axis, blocks, unit]")
 
 
 class _DistAttr(ParametrizedAttribute):
@@ -100,9 +110,8 @@ class TensorDistAttr(_DistAttr):
 
     def _read(self) -> Sharding:
         mapping, partials = to_python(self.dims_mapping), to_python(self.partials)
-        if not all(type(entry) is int or _is_like(entry, int, int, int) for entry in mapping):
-            raise VerifyError("an entry of a dims mapping is -1, a mesh axis, or [axis, blocks, unit]")
-        if not all(_is_like(entry, int, str) for entry in partials):
+        mapping = [_read_entry(entry) for entry in mapping]
+        if not all(type(entry) is tuple and tuple(map(type, entry)) == (int, str) for entry in partials):
             raise VerifyError('a partial is written [axis, "kind"]')
         return Sharding.from_dims_mapping(self.mesh.value, mapping, partials)
 
@@ -241,7 +250,7 @@ def _check_fit(shape: tuple[int, ...], dist: TensorDistAttr) -> None:
     if len(dist.dims_mapping) != len(shape):
         raise VerifyError(f"a dims mapping of length {len(dist.dims_mapping)} cannot fit shape {list(shape)}")
     for _, (dim, blocks, unit) in dist.value.shards():
-        if shape[dim] != -1 and shape[dim] % (blocks * unit):
+        if shape[dim] != -1 and shape[dim] % (blocks * unit) != 0:
             raise VerifyError(f"a dimension of {shape[dim]} is not {blocks} blocks of units of {unit}")
 
 
@@ -270,16 +279,13 @@ def verify_distribution(op: Operation) -> None:
     if not isinstance(attribute, OpDistAttr):
         raise VerifyError(f"{OP_DIST_ATTR} must be a #pd_dist.op")
     operands = () if isinstance(op, ShardTensorOp) else op.operands
-    if (signature := getattr(op, "SIGNATURE", None)) and len(attribute.operands) < len(operands):
-        # Paddle leaves out the mutable attributes of the ops that its reshards make.
-        operands = [
-            value for value, item in zip(operands, signature.operands, strict=False) if not item.mutable
-        ]
     for role, entries, values in (
         ("operand", attribute.operands, operands),
         ("result", attribute.results, op.results),
     ):
         if len(entries) != len(values):
+            if role == "operand" and not isinstance(op, PlacingOp):
+                continue  # the ops that Paddle makes for a reshard list the reshard's operand instead
             raise VerifyError(f"{OP_DIST_ATTR} must list {len(values)} {role}s, not {len(entries)}")
         for index, (entry, value) in enumerate(zip(entries, values, strict=True)):
             _check_entry(entry, value.type, f"{role} {index}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xpir.errors import VerifyError
 
@@ -66,8 +66,8 @@ class Shard(NamedTuple):
     """
 
     dim: int
-    blocks: int = 1
-    unit: int = 1
+    blocks: Any = 1  # an int, or a symbolic size
+    unit: Any = 1
 
 
 class Partial(NamedTuple):
@@ -121,7 +121,7 @@ class Sharding(NamedTuple):
                 raise VerifyError(f"a tensor with {rank} dimensions has no dimension {shard.dim} to split")
             if shard.dim in split:
                 raise VerifyError(f"two mesh axes split dimension {shard.dim}")
-            if min(shard.blocks, shard.unit) < 1:
+            if any(isinstance(size, int) and size < 1 for size in shard[1:]):
                 raise VerifyError(f"the blocks and unit of {shard} must be positive")
             split.add(shard.dim)
         for _, kind in self.partials():
@@ -156,7 +156,7 @@ class Sharding(NamedTuple):
         """The short form that reports use: `[dp,-,mp]`, `[-,-] sum over mp`."""
         dims = ["-"] * rank
         for axis, (dim, blocks, unit) in self.shards():
-            notes = [f"{blocks} blocks"] * (blocks > 1) + [f"units of {unit}"] * (unit > 1)
+            notes = [f"{blocks} blocks"] * (blocks != 1) + [f"units of {unit}"] * (unit != 1)
             dims[dim] = self.mesh.names[axis] + (f"({', '.join(notes)})" if notes else "")
         partials = "".join(f" {kind} over {self.mesh.names[axis]}" for axis, kind in self.partials())
         return f"[{','.join(dims)}]{partials}"
