@@ -35,13 +35,14 @@ def _is_opaque(op: Operation) -> bool:
 def inplace_writes(op: Operation) -> Mapping[int, int]:
     """For each result that an op with a signature writes over an operand, that operand's index."""
     signature = getattr(op, "SIGNATURE", None)
-    if signature is None:
+    if signature is None or not signature.inplace:
         return {}
     if op.name in _BATCH_NORMS:
         is_inference = is_true(op, "is_test") and not is_true(op, "trainable_statistics")
         if is_inference or is_true(op, "use_global_stats"):
             return {}  # The running statistics are only read.
-    return signature.inplace
+    # `reshape_` and its kin give a view in a new shape, and leave their operand as it was.
+    return {result: operand for result, operand in signature.inplace.items() if result not in signature.views}
 
 
 def written_operands(op: Operation) -> Sequence[SSAValue]:
