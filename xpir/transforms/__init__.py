@@ -15,6 +15,7 @@ PASSES = {
     "convert-pir-to-linalg": "export.linalg.rewrite.ConvertPirToLinalg",
     "cse": "transforms.cse.CommonSubexpressionElimination",
     "dce": "transforms.dce.DeadCodeElimination",
+    "remove-inplace": "transforms.remove_inplace.RemoveInplace",
     "decompose": "transforms.decompose.Decompose",
 }
 

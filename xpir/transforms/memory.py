@@ -17,6 +17,7 @@ class Cell:
     origins: frozenset[Hashable]
     current: SSAValue
     spoiled_by: Operation | None = None  # a write that may or may not have reached this buffer
+    writes: int = 0  # how many ops so far may have changed it, on any path
     has_views: bool = False
 
 
@@ -58,6 +59,7 @@ class Memory:
     def write(self, cell: Cell, value: SSAValue, writer: Operation) -> None:
         for origin in cell.origins:
             for other in self._by_origin[origin]:
+                other.writes += 1
                 if other is not cell and other.spoiled_by is None:
                     self.set(other, State(other.current, writer))
         self.set(cell, State(value, None))

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 from xdsl.passes import ModulePass
 
-from xpir.dialects import catalog
 from xpir.dialects.aliasing import all_ops, inplace_writes, sources, written_values
-from xpir.dialects.attributes import from_python, to_python
-from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT, flag_of
-from xpir.dialects.create import create_op, describe, make_op, signature_of
+from xpir.dialects.attributes import to_python
+from xpir.dialects.base import STOP_GRADIENT, flag_of
+from xpir.dialects.create import describe, make_op, signature_of
 from xpir.dialects.pir import ParameterOp
 from xpir.dialects.pir_cf import IfOp, PyLayerOp, WhileOp, YieldOp
 from xpir.dialects.pir_vec import CombineOp, SliceOp, SplitOp, member_types
 from xpir.dialects.types import TensorArrayType, dtype_of, shape_of, tensor_type, with_shape
 from xpir.errors import UnsupportedError
 from xpir.transforms.memory import Cell, Memory, Place, State
-from xpir.transforms.rewriting import erase, replace_uses
+from xpir.transforms.plain_forms import is_inplace, make_plain, plain_name
+from xpir.transforms.rewriting import add_operand, add_result, erase, replace_uses
 
 _OUTPUTS = ("pd_op.fetch", "pir.shadow_output", "pir.set_parameter")
 _STRIDED_VIEWS = ("as_strided", "index_select_strided", "view_dtype", "view_shape", "view_slice")
@@ -41,59 +41,36 @@ class RemoveInplace(ModulePass):
     name = "remove-inplace"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        inplace = [inner for inner in all_ops(op) if _is_inplace(inner)]
+        inplace = [inner for inner in all_ops(op) if is_inplace(inner)]
         for inner in inplace:
-            _plain_name(inner)
+            if plain_name(inner) is None:
+                raise _RefusalError(inner, "it has no plain form").about(inner)
         if not any(map(inplace_writes, inplace)):
             for inner in inplace:
-                _make_plain(inner)
+                make_plain(inner)
             return
         # A refusal can come halfway, so the work is done on a copy.
         copy = op.clone()
-        _Remover(copy).run()
+        originals = dict(zip(all_ops(copy), all_ops(op), strict=True))
+        try:
+            _Remover(copy, originals).run()
+        except _RefusalError as error:
+            raise error.about(originals.get(error.op, error.op)) from None
         op.body.erase_block(op.body.block, safe_erase=False)
         copy.body.move_blocks(op.body)
 
 
-def _is_inplace(op: Operation) -> bool:
-    signature = signature_of(op)
-    if signature is None or not signature.inplace:
-        return False
-    return not any(isinstance(op.operands[i].type, TensorArrayType) for i in signature.inplace.values())
+class _RefusalError(Exception):
+    def __init__(self, op: Operation, reason: str) -> None:
+        self.op, self.reason = op, reason
 
-
-def _plain_name(op: Operation) -> str:
-    if op.name == "pd_op.assign_out_":
-        return "pd_op.assign"
-    if op.name == "pd_op.sync_batch_norm_" and not inplace_writes(op):
-        return "pd_op.batch_norm"
-    plain = catalog.signature(op.name.removesuffix("_"))
-    writes_list = any(isinstance(op.operands[i].type, TupleType) for i in inplace_writes(op).values())
-    if plain is None or plain.inplace or writes_list:
-        raise _refusal(op, "it has no plain form")
-    return plain.name
-
-
-def _make_plain(op: Operation) -> Operation:
-    signature = catalog.signature(_plain_name(op))
-    assert signature is not None and op.parent is not None
-    # Some plain forms, such as `full` and `assign`, lack the operand that was only written.
-    operands = op.operands[: len(signature.operands)]
-    plain = create_op(signature.name, operands, dict(op.attributes), op.result_types, op.location)
-    op.parent.insert_op_before(plain, op)
-    for old, new in zip(op.results, plain.results, strict=True):
-        replace_uses(old, new)
-        new.name_hint = old.name_hint
-    erase(op)
-    return plain
-
-
-def _refusal(op: Operation, reason: str) -> UnsupportedError:
-    return UnsupportedError(f"remove-inplace cannot keep its meaning: {reason}", place=describe(op))
+    def about(self, op: Operation) -> UnsupportedError:
+        return UnsupportedError(f"remove-inplace cannot keep its meaning: {self.reason}", place=describe(op))
 
 
 class _Remover:
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, originals: dict[Operation, Operation]) -> None:
+        self.originals = originals
         self.block = module.body.block
         self.tracked = {v for v in written_values(module) if not isinstance(v.type, TensorArrayType)}
         self.memory = Memory()
@@ -101,7 +78,7 @@ class _Remover:
         self.members: dict[SSAValue, Sequence[SSAValue]] = {}
         self.views: dict[Place, tuple[SSAValue, SSAValue]] = {}  # the last contents seen, and their view
         self.parameters: dict[str, Cell] = {}
-        self.late_readers: list[tuple[Operation, int, SSAValue, SSAValue]] = []
+        self.late_readers: list[tuple[Operation, int, SSAValue, int]] = []
         self.helpers: list[Operation] = []
 
     def run(self) -> None:
@@ -111,7 +88,9 @@ class _Remover:
         self._update_outputs(end)
         for name, cell in self.parameters.items():
             if cell.current is not cell.first or cell.spoiled_by:
-                stored = make_op("pir.set_parameter", [self.read(cell.first, end)], {"parameter_name": name}, ())
+                stored = make_op(
+                    "pir.set_parameter", [self.read(cell.first, end)], {"parameter_name": name}, ()
+                )
                 self.block.insert_op_before(stored, end)
         erase(end)
         for helper in reversed(self.helpers):
@@ -122,17 +101,23 @@ class _Remover:
         """Outputs show a value as it is when the program ends."""
         stale = False
         for op, index, value, seen in self.late_readers:
-            cell = self.places[value].cell
-            if cell.current is not seen or cell.spoiled_by:
+            if self.count_writes(value) != seen:
                 if op.parent is not self.block or op.name not in _OUTPUTS:
-                    raise _refusal(op, "it keeps a value that is overwritten later")
+                    raise _RefusalError(op, "it keeps a value that is overwritten later")
                 op.operands[index], stale = self.read(value, end), True
         for op in [op for op in self.block.ops if stale and op.name in _OUTPUTS]:
             if any(result.uses for result in op.results):
-                raise _refusal(op, "it must move to the end of the program, but its result is used")
+                raise _RefusalError(op, "it must move to the end of the program, but its result is used")
             self.block.insert_op_before(self.block.detach_op(op), end)
 
-    def emit(self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute], at: Operation) -> Operation:
+    def count_writes(self, value: SSAValue) -> int:
+        if value in self.members:
+            return sum(map(self.count_writes, self.members[value]))
+        return self.places[value].cell.writes if value in self.places else 0
+
+    def emit(
+        self, name: str, operands: Sequence[SSAValue], types: Sequence[Attribute], at: Operation
+    ) -> Operation:
         assert at.parent is not None
         op = make_op(name, operands, {}, types, at.location)
         at.parent.insert_op_before(op, at)
@@ -152,7 +137,7 @@ class _Remover:
             return value
         cell = place.cell
         if cell.spoiled_by is not None:
-            raise _refusal(cell.spoiled_by, _UNDECIDED)
+            raise _RefusalError(cell.spoiled_by, _UNDECIDED)
         self.memory.note_read(cell)
         if place.shaped_like is None:
             return cell.current
@@ -165,7 +150,7 @@ class _Remover:
     def rewrite_block(self, block: Block) -> None:
         for op in list(block.ops):
             if op.regions and any(r in self.tracked and isinstance(r.type, TupleType) for r in op.results):
-                raise _refusal(op, "it gives a list whose members are overwritten")
+                raise _RefusalError(op, "it gives a list whose members are overwritten")
             if isinstance(op, WhileOp):
                 self.rewrite_loop(op)
             elif op.regions:
@@ -185,14 +170,15 @@ class _Remover:
             return
         operands = self.read_operands(op)
         if op.name in (*_OUTPUTS, "pir_cf.tuple_push"):
-            for index, value in enumerate(operands):
-                if value in self.places:
-                    self.late_readers.append((op, index, value, self.places[value].cell.current))
+            self.late_readers += [
+                (op, i, value, self.count_writes(value)) for i, value in enumerate(operands)
+            ]
         signature, writes, name = signature_of(op), inplace_writes(op), op.name.removeprefix("pd_op.")
         shared = {**signature.inplace, **signature.views} if signature else {}
         are_tracked = [result in self.tracked for result in op.results]
-        if _is_inplace(op):
-            op = _make_plain(op)
+        if is_inplace(op):
+            original, op = self.originals[op], make_plain(op)
+            self.originals[op] = original
         for result in op.results:
             if not are_tracked[result.index]:
                 continue
@@ -200,11 +186,12 @@ class _Remover:
             if result.index not in shared:
                 self.define(result)
                 continue
-            place = self.places[operands[shared[result.index]]]
+            if (place := self.places.get(operands[shared[result.index]])) is None:
+                continue  # It only shared a list with memory that is overwritten.
             if result.index in writes:
                 self.write(place, result)
             elif name in _STRIDED_VIEWS:
-                raise _refusal(op, "it is a strided view of memory that is overwritten")
+                raise _RefusalError(op, "it is a strided view of memory that is overwritten")
             else:
                 place.cell.has_views = True
                 if name in _RESHAPES:
@@ -239,7 +226,7 @@ class _Remover:
                 self.define(member)
         elif isinstance(op, ParameterOp):
             if op.parent is not self.block:
-                raise _refusal(op, "it is overwritten, and is not at the top level")
+                raise _RefusalError(op, "it is overwritten, and is not at the top level")
             name = op.parameter_name.data
             self.parameters[name] = self.parameters.get(name) or self.memory.new_cell(value)
             self.places[value] = Place(self.parameters[name])
@@ -249,11 +236,11 @@ class _Remover:
     def write(self, place: Place, value: OpResult) -> None:
         cell, writer = place.cell, value.op
         if cell.has_views and value.type != (place.shaped_like or cell.current).type:
-            raise _refusal(writer, "it changes the type of memory that has views")
+            raise _RefusalError(writer, "it changes the type of memory that has views")
         contents: SSAValue = value
         if place.shaped_like is not None:
             assert writer.next_op is not None
-            contents = self.reshaped(value, cell.first, writer.next_op)
+            contents = self.reshaped(value, cell.current, writer.next_op)
             self.views[place] = (contents, value)
         self.memory.write(cell, contents, writer)
 
@@ -266,7 +253,7 @@ class _Remover:
 
     def rewrite_branches(self, op: Operation) -> None:
         if not isinstance(op, (IfOp, PyLayerOp)):
-            raise _refusal(op, "it has regions, and is unknown")
+            raise _RefusalError(op, "it has regions, and is unknown")
         self.read_operands(op)
         for region in op.regions:
             if region.first_block is None:
@@ -280,15 +267,15 @@ class _Remover:
             current = cell.current
             if any(state.current is not current for state in states):
                 if isinstance(op, PyLayerOp):
-                    raise _refusal(op, "its body overwrites an outer value")
+                    raise _RefusalError(op, "its body overwrites an outer value")
                 self.memory.note_read(cell)
                 for block, state in zip(blocks, states, strict=True):
-                    _add_operand(_end(block), state.current)
+                    add_operand(_end(block), state.current)
                 current = _add_result(op, [state.current for state in states])
             self.memory.set(cell, State(current, next((s.spoiled_by for s in states if s.spoiled_by), None)))
         for result in op.results[:count]:
             places = [yielded[result.index] for yielded, _ in branches]
-            if places[0] and places[0].cell.number < mark.cells and len(set(places)) == 1:
+            if places[0] and len(places) == 2 and places[0] == places[1]:
                 self.places[result] = places[0]
             elif result in self.tracked:
                 self.define(result, [origin for place in places if place for origin in place.cell.origins])
@@ -313,12 +300,12 @@ class _Remover:
         carriers = {place.cell: slot for slot, place in threaded.items() if place.shaped_like is None}
         for cell, state in self.memory.undo(mark).items():
             if state.spoiled_by is not None and cell in read:
-                raise _refusal(state.spoiled_by, _UNDECIDED)
+                raise _RefusalError(state.spoiled_by, _UNDECIDED)
             if state.current is not cell.current:
                 if (slot := carriers.get(cell)) is None:
                     slot = len(body.args)
-                    _add_operand(op, cell.current)
-                    _add_operand(_end(body), state.current)
+                    add_operand(op, cell.current)
+                    add_operand(_end(body), state.current)
                     body.insert_arg(_add_result(op, [cell.current, state.current]).type, slot)
                 for use in list(cell.current.uses):
                     if use.operation is not op and op.is_ancestor(use.operation):
@@ -364,21 +351,15 @@ def _end(block: Block) -> Operation:
     return block.last_op
 
 
-def _add_operand(op: Operation, value: SSAValue) -> None:
-    op.operands = (*op.operands, value)
-
-
 def _add_result(op: Operation, candidates: Sequence[SSAValue]) -> OpResult:
     """A further result of the op, which is one of these values."""
     type = candidates[0].type
     for other in (value.type for value in candidates if value.type != type):
         if not isinstance(type, TensorType) or dtype_of(type) != dtype_of(other):
-            raise _refusal(op, "it may change the element type of an outer value")
+            raise _RefusalError(op, "it may change the element type of an outer value")
         if len(shape_of(type)) != len(shape_of(other)):
-            raise _refusal(op, "it may change the rank of an outer value")
-        type = with_shape(type, [a if a == b else -1 for a, b in zip(shape_of(type), shape_of(other), strict=True)])
-    added = {STOP_GRADIENT: all(flag_of(value, STOP_GRADIENT) for value in candidates), PERSISTABLE: False}
-    for name in added.keys() & op.attributes.keys():
-        op.attributes[name] = from_python((*to_python(op.attributes[name]), added[name]), "bool[]")
-    op.results = SSAValues((*op.results, OpResult(type, op, len(op.results))))
-    return op.results[-1]
+            raise _RefusalError(op, "it may change the rank of an outer value")
+        type = with_shape(
+            type, [a if a == b else -1 for a, b in zip(shape_of(type), shape_of(other), strict=True)]
+        )
+    return add_result(op, type, all(flag_of(value, STOP_GRADIENT) for value in candidates))

@@ -1,6 +1,9 @@
-"""Quick forms of xDSL's two commonest edits, for passes that make many and need no listener."""
+"""Quick edits, for passes that make many and need no rewriter to hear of them."""
 
-from xdsl.ir import Operation, SSAValue, SSAValues
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
+
+from xpir.dialects.attributes import from_python, to_python
+from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
 
 
 def replace_uses(old: SSAValue, new: SSAValue) -> None:
@@ -20,3 +23,15 @@ def erase(op: Operation) -> None:
     assert op.parent is not None
     op.parent.detach_op(op)
     op.drop_all_references()
+
+
+def add_operand(op: Operation, value: SSAValue) -> None:
+    op.operands = (*op.operands, value)
+
+
+def add_result(op: Operation, type: Attribute, stop_gradient: bool) -> OpResult:
+    for name, flag in ((STOP_GRADIENT, stop_gradient), (PERSISTABLE, False)):
+        if name in op.attributes:
+            op.attributes[name] = from_python((*to_python(op.attributes[name]), flag), "bool[]")
+    op.results = SSAValues((*op.results, OpResult(type, op, len(op.results))))
+    return op.results[-1]

@@ -1,0 +1,44 @@
+"""The op that computes what an in-place op does, without overwriting anything."""
+
+from xdsl.dialects.builtin import TupleType
+from xdsl.ir import Operation
+
+from xpir.dialects import catalog
+from xpir.dialects.aliasing import inplace_writes
+from xpir.dialects.create import create_op, signature_of
+from xpir.dialects.types import TensorArrayType
+from xpir.transforms.rewriting import erase, replace_uses
+
+
+def is_inplace(op: Operation) -> bool:
+    signature = signature_of(op)
+    if signature is None or not signature.inplace:
+        return False
+    return not any(isinstance(op.operands[i].type, TensorArrayType) for i in signature.inplace.values())
+
+
+def plain_name(op: Operation) -> str | None:
+    if op.name == "pd_op.assign_out_":
+        return "pd_op.assign"
+    if op.name == "pd_op.sync_batch_norm_" and not inplace_writes(op):
+        return "pd_op.batch_norm"
+    plain = catalog.signature(op.name.removesuffix("_"))
+    writes_list = any(isinstance(op.operands[i].type, TupleType) for i in inplace_writes(op).values())
+    if plain is None or plain.inplace or writes_list:
+        return None
+    return plain.name
+
+
+def make_plain(op: Operation) -> Operation:
+    """Puts the plain form in the op's place. Later readers of its operands no longer see a write."""
+    signature = catalog.signature(plain_name(op) or "")
+    assert signature is not None and op.parent is not None
+    # Some plain forms, such as `full` and `assign`, lack the operand that was only written.
+    operands = op.operands[: len(signature.operands)]
+    plain = create_op(signature.name, operands, dict(op.attributes), op.result_types, op.location)
+    op.parent.insert_op_before(plain, op)
+    for old, new in zip(op.results, plain.results, strict=True):
+        replace_uses(old, new)
+        new.name_hint = old.name_hint
+    erase(op)
+    return plain
