@@ -34,7 +34,7 @@ def to_mlir(program: Program, *, linalg: bool = False, bindings: str = "mlir.ir"
 
 
 def from_mlir(module: Any, weights: Weights | None = None) -> Program:
-    """The verified program in an `mlir.ir.Module` of PIR ops. Pass the first program's `weights` to run it."""
+    """The verified program in an `mlir.ir.Module` of PIR ops. To run it, pass the original `weights`."""
     text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True, use_local_scope=True)
     program = Program(parse_program(text.encode(), ".mlir"))
     if weights is not None:

@@ -90,7 +90,7 @@ class LinalgBuilder(Windows):
         return self._doubling(x, axis, element)
 
     def argsort(self, x: Tensor, axis: int, descending: bool = False) -> Tensor:
-        """A merge sort in which each place finds its own element, by bisecting the two runs that it merges."""
+        """A merge sort in which each place finds its own element, by bisecting the two runs to merge."""
         length = x.shape[axis]
 
         def merge(order: Tensor, width: Scalar, i: tuple[Scalar, ...]) -> Scalar:

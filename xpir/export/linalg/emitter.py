@@ -111,7 +111,7 @@ class Emitter:
     def pure(
         self, name: str, operands: Sequence[SSAValue], result_type: Attribute, **properties: Attribute
     ) -> SSAValue:
-        """`emit`, unless an equal op is in reach. Types and properties are interned: identity compares them."""
+        """`emit`, unless an equal op is in reach. Types and properties are interned, so ids serve."""
         key = (name, id(result_type), *map(id, properties.values()), *operands)
         if (value := self.recall(key)) is None:
             [value] = self.emit(name, operands, [result_type], **properties)
