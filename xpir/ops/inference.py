@@ -53,7 +53,11 @@ class ShapeTracer(Tracer):
         call = definition.call(signature.name, arguments)
         results = as_results(signature, call.out)
         operands = list(tensors_in(list(arguments.values())))
-        if not signature.is_random and all(x.data is not None for x in operands) and _are_small(results):
+        if (
+            not (signature.is_random or signature.has_effects)
+            and all(x.data is not None for x in operands)
+            and _are_small(results)
+        ):
             constant = all(x.is_constant for x in operands) and not any(map(_has_symbol, arguments.values()))
             try:
                 with np.errstate(all="ignore"):

@@ -77,6 +77,8 @@ class Replay:
         match name:
             case "pir.null":
                 return [None]
+            case "pd_dist.shard_tensor" | "pd_dist.reshard" | "pd_dist.move":
+                return operands  # on one device, a placement changes nothing
             case "pir_vec.combine":
                 return [operands]
             case "pir_vec.split":

@@ -21,7 +21,7 @@ from xpir.ops import (
     scalar,
 )
 from xpir.ops.dtypes import array_of, is_integer, wide
-from xpir.ops.factors import axes
+from xpir.ops.factors import axes, result_as_shape
 from xpir.ops.tensor import dims_array
 from xpir.symbolic import Expr, ceil_div, maximum, product
 
@@ -40,7 +40,7 @@ class Full(Primitive):
         return np.full(self.shape, array_of(self.value, self.dtype))
 
     def factors(self) -> Factors:
-        return Factors([], [axes(len(self.shape))])
+        return Factors([], [axes(len(self.shape))], resize=result_as_shape)
 
     def linalg(self, b: Loops) -> Tensor:
         return b.full(self.shape, array_of(self.value, self.dtype).item(), self.dtype)

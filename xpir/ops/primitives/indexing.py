@@ -94,7 +94,7 @@ class IndexAdd(AlongAxis):
     def factors(self) -> Factors:
         labels, axis = axes(self.x.ndim), self.along
         operands = [labels, [("index",)], put(labels, axis, ("index",))]
-        return Factors(operands, [labels], whole=[axis, "index"], linear=[(0, 2)])
+        return Factors(operands, [labels], whole=[axis], linear=[(0, 2)])
 
     def linalg(self, b: Loops) -> Tensor:
         axis = self.along

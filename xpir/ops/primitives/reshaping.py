@@ -22,7 +22,7 @@ from xpir.ops import (
     sum_to,
     unknown_size,
 )
-from xpir.ops.factors import Labels, axes, broadcast_axes
+from xpir.ops.factors import axes, broadcast_axes, regrouped, result_as_shape
 from xpir.symbolic import Dim, bounds, either, equal, maximum, minimum, product
 
 
@@ -73,15 +73,7 @@ class Reshape(Primitive):
         return [g.reshape(self.x.shape)]
 
     def factors(self) -> Factors:
-        """Axes fall into groups with equal element counts. A group's leading axes share a factor."""
-
-        def labels(shape: Shape, other: Shape) -> Labels:
-            starts = {product(other[:i]) for i, size in enumerate(other) if size != 1}
-            leads = [(product(shape[:i]), size) for i, size in enumerate(shape)]
-            return [(start,) if size != 1 and start in starts else () for start, size in leads]
-
-        before, after = self.x.shape, self.out.shape
-        return Factors([labels(before, after)], [labels(after, before)], linear=[(0,)])
+        return regrouped(self.x.shape, self.out.shape)
 
     def linalg(self, b: Loops) -> Tensor:
         if any(map(_is_read_from_data, self.shape)):
@@ -176,7 +168,8 @@ class Expand(Primitive):
         return [sum_to(g, self.x.shape)]
 
     def factors(self) -> Factors:
-        return Factors([broadcast_axes(self.x.shape, self.out.shape)], [axes(self.out.ndim)], linear=[(0,)])
+        operand = broadcast_axes(self.x.shape, self.out.shape)
+        return Factors([operand], [axes(self.out.ndim)], linear=[(0,)], resize=result_as_shape)
 
     def linalg(self, b: Loops) -> Tensor:
         return b.compute(self.out.shape, self.x.dtype, lambda *i: b.read_broadcast(self.x, self.out.shape, i))

@@ -1,5 +1,6 @@
 """Taking tensors apart and putting them together."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -26,8 +27,8 @@ from xpir.ops import (
     scalar,
 )
 from xpir.ops.dtypes import array_of
-from xpir.ops.factors import axes
-from xpir.ops.tensor import END
+from xpir.ops.factors import axes, in_blocks
+from xpir.ops.tensor import END, Shape
 from xpir.symbolic import Dim, ceil_div, maximum, minimum
 
 
@@ -112,7 +113,24 @@ class Slicing(Primitive):
         return [g]
 
     def factors(self) -> Factors:
-        return Factors([axes(self.x.ndim)], [axes(self.x.ndim)], whole=list(self.spans), linear=[(0,)])
+        operand, result, sizes = axes(self.x.ndim), axes(self.x.ndim), {}
+        for axis, (start, size, step) in self.spans.items():
+            if step != 1:
+                operand[axis] = result[axis] = ()
+            elif size != self.x.shape[axis]:
+                (operand[axis], result[axis], _), found = in_blocks(axis, [self.x.shape[axis], size, start])
+                sizes |= found
+
+        def resize(shapes: Sequence[Shape]) -> dict[str, Any]:
+            starts, ends = list(self.starts), list(self.ends)
+            for i, axis in enumerate(axis_of(axis, self.x.ndim) for axis in self.axes):
+                if operand[axis] and self.x.shape[axis] != 0:
+                    starts[i] = self.spans[axis].start * shapes[0][axis] // self.x.shape[axis]
+                    ends[i] = starts[i] + shapes[1][axis]
+            return {"starts": tuple(starts), "ends": tuple(ends)}
+
+        whole = [label for label in sizes if label not in self.spans]
+        return Factors([operand], [result], whole, [(0,)], sizes=sizes, resize=resize)
 
     def linalg(self, b: Loops) -> Tensor:
         spans = self.all_spans
@@ -190,8 +208,11 @@ class Concat(Primitive):
         return [[g.along(self.along, start, end) for start, end in zip([0, *ends], ends, strict=False)]]
 
     def factors(self) -> Factors:
-        labels = axes(self.out.ndim)
-        return Factors([labels] * len(self.x), [labels], whole=[self.along], linear=[range(len(self.x))])
+        axis = self.along
+        stretches, sizes = in_blocks(axis, [part.shape[axis] for part in (*self.x, self.out)])
+        *operands, result = (put(axes(self.out.ndim), axis, labels) for labels in stretches)
+        whole = [label for label in sizes if label != axis]
+        return Factors(operands, [result], whole, [range(len(self.x))], sizes=sizes)
 
     def linalg(self, b: Loops) -> Tensor:
         return b.concat(self.x, self.along)
