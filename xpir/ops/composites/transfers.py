@@ -1,0 +1,15 @@
+"""Moves between devices and layouts. With one device and one layout, they change nothing."""
+
+from xpir.ops import Tensor, composite
+
+
+@composite(
+    "memcpy",
+    "memcpy_d2h",
+    "memcpy_h2d",
+    "shadow_feed",
+    "onednn_to_paddle_layout",
+    ignores=("dst_place_type", "dst_layout"),
+)
+def transfer(x: Tensor) -> Tensor:
+    return x

@@ -1,0 +1,1 @@
+"""Running programs: the NumPy executor, and the engines that hand a program to another runtime."""

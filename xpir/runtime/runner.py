@@ -1,0 +1,62 @@
+"""A program made ready to run, on any engine."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from xpir.errors import UnsupportedError
+from xpir.ops.analysis import infer_shapes
+from xpir.ops.interface import outputs_of
+from xpir.ops.registry import Registry
+from xpir.runtime.calls import Kernels
+from xpir.runtime.engines import ENGINES, NUMPY, OTHER_ENGINES
+from xpir.runtime.executor import Executor
+from xpir.runtime.inputs import Inputs
+from xpir.runtime.steps import Profile
+from xpir.transforms.inplace import donate_buffers
+from xpir.transforms.kernel_to_pd_op import lift_kernels
+from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
+
+
+class Runner:
+    """Call it with the inputs, by name or in one mapping, for the outputs by name and in order."""
+
+    def __init__(self, module: ModuleOp, engine: str = NUMPY, kernels: Kernels | None = None) -> None:
+        if engine not in ENGINES:
+            raise UnsupportedError(f"there is no engine {engine!r}; the engines are {', '.join(ENGINES)}")
+        if kernels and engine != NUMPY:
+            raise UnsupportedError(f"only the {NUMPY} engine takes kernels written in Python")
+        module = module.clone()
+        lift_kernels(module)
+        shapes, numbers = infer_shapes(module), op_numbers(module)
+        self.engine = engine
+        self._inputs = Inputs(shapes, numbers)
+        self.input_names = self._inputs.names
+        self.output_names = list(outputs_of(module))
+        self._run: Callable[..., Any]
+        if engine == NUMPY:
+            lower_to_kernels(shapes, Registry(kernels or ()), numbers)
+            donate_buffers(module.body.block)
+            self._run = Executor(module, kernels)
+        else:
+            path, _, function = OTHER_ENGINES[engine].rpartition(".")
+            self._run = getattr(import_module(f"xpir.{path}"), function)(module)
+
+    def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, np.ndarray]:
+        return dict(zip(self.output_names, self._run(self._checked(inputs, named)), strict=True))
+
+    def profile(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Profile:
+        """Run once, and give the time by op, the slowest first."""
+        if self.engine != NUMPY:
+            raise UnsupportedError(f"only the {NUMPY} engine gives time by op")
+        profile: Profile = {}
+        self._run(self._checked(inputs, named), profile)
+        return dict(sorted(profile.items(), key=lambda item: -item[1].seconds))
+
+    def _checked(self, inputs: Any, named: Mapping[str, Any]) -> list[np.ndarray]:
+        if inputs is not None and not isinstance(inputs, Mapping):
+            raise TypeError(f"give the inputs by name: {', '.join(self.input_names)}")
+        return self._inputs.checked({**(inputs or {}), **named})
