@@ -47,6 +47,13 @@ def wrap_index(index: Dim, size: Dim) -> Dim:
     return index + size * (1 if known(index < 0) else maximum(0, minimum(1, -index)))
 
 
+def checked_index(index: Dim, size: Dim) -> Dim:
+    wrapped = wrap_index(index, size)
+    for condition in (wrapped >= 0, wrapped < size):
+        require(condition, f"index {index} is outside an axis of size {size}")
+    return wrapped
+
+
 def span(size: Dim, start: Dim, stop: Dim, step: int = 1) -> Span:
     """Python's `start:stop:step` on an axis of this size."""
     require(step != 0, "a step is 0")
@@ -73,7 +80,9 @@ class Slicing(Primitive):
     @cached_property
     def spans(self) -> dict[int, Span]:
         """By axis, for those that are cut."""
-        steps = self.__dict__.get("strides", [1] * len(self.axes))
+        return self.cut([1] * len(self.axes))
+
+    def cut(self, steps: Sequence[Dim]) -> dict[int, Span]:
         require(
             len(self.axes) == len(self.starts) == len(self.ends) == len(steps), "each axis needs its bounds"
         )
@@ -90,10 +99,14 @@ class Slicing(Primitive):
     def infer(self) -> Tensor:
         return self.x.like([part.size for part in self.all_spans])
 
-    def kernel(self) -> np.ndarray:
+    @property
+    def slices(self) -> tuple[Any, ...]:
         ranges = [(int(start), int(start + size * step), step) for start, size, step in self.all_spans]
         cuts = [slice(0) if a == b else slice(a, b if b >= 0 else None, step) for a, b, step in ranges]
-        return self.x.data[(*cuts, ...)]
+        return (*cuts, ...)
+
+    def kernel(self) -> np.ndarray:
+        return self.x.data[self.slices]
 
     symbolic = kernel
 
@@ -154,6 +167,10 @@ class Slicing(Primitive):
 class StridedSlice(Slicing):
     strides: IntArray
 
+    @cached_property
+    def spans(self) -> dict[int, Span]:
+        return self.cut(self.strides)
+
 
 @primitive("slice")
 class Slice(Slicing):
@@ -171,9 +188,7 @@ class Slice(Slicing):
         dropped = {axis_of(axis, x.ndim) for axis in self.decrease_axis}
         for i, axis in enumerate(axis_of(axis, x.ndim) for axis in self.axes):
             if axis in dropped:
-                index = wrap_index(starts[i], x.shape[axis])
-                for condition in (index >= 0, index < x.shape[axis]):
-                    require(condition, f"index {starts[i]} is outside axis {axis}")
+                index = checked_index(starts[i], x.shape[axis])
                 ends[i] = END if starts[i] == -1 else starts[i] + 1 if known(starts[i] >= 0) else index + 1
         part = op.slice(x, self.axes, starts, ends, [1] * len(self.axes), [])
         return part.reshape([size for axis, size in enumerate(part.shape) if axis not in dropped])
