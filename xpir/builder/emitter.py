@@ -17,7 +17,7 @@ from xpir.dialects.create import make_null, make_op, signature_of
 from xpir.dialects.weights import add_weight
 from xpir.ops.analysis import ListItem, Shapes, ir_type
 from xpir.ops.context import op
-from xpir.ops.definition import Arguments, as_results, checked_definition
+from xpir.ops.definition import Arguments, Rules, as_results, checked_definition
 from xpir.ops.dtypes import array_of, is_float
 from xpir.ops.inference import infer, join, settle_loop
 from xpir.ops.replay import arguments_of
@@ -141,6 +141,8 @@ class Emitter(Tracer):
         if self.expands(signature) and (results := self._expansion(signature, arguments)) is not None:
             return results
         results = infer(self.scope, signature, arguments)
+        if isinstance(definition := checked_definition(signature, arguments), Rules):
+            arguments = arguments | definition.call(signature.name, arguments).for_paddle()
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]

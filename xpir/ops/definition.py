@@ -49,6 +49,10 @@ class Primitive:
         """An unusual call in terms of other ops, so that the rules below see only the usual; else None."""
         return None
 
+    def for_paddle(self) -> Arguments:
+        """Arguments to change when the op is emitted, where Paddle's kernel accepts less than ours."""
+        return {}
+
     def infer(self) -> Any:
         """The results' shapes and dtypes."""
         raise NotImplementedError

@@ -29,6 +29,11 @@ def known(condition: Any) -> bool:
     return condition if isinstance(condition, bool) else current().scope.constraints.proves(condition)
 
 
+def known_same(a: Sequence[Dim], b: Sequence[Dim]) -> bool:
+    """Whether two shapes are certain to be equal."""
+    return len(a) == len(b) and all(x == y or known(equal(x, y)) for x, y in zip(a, b, strict=True))
+
+
 def _relate(relation: str, a: Dim, b: Dim, complaint: str) -> Dim:
     scope = current().scope
     try:

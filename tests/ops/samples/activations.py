@@ -6,7 +6,7 @@ X = floats(2, 3, 4, low=-7, high=7)
 KINKS = array([-100, -6, -3, -2.5, -1, -0.5, 0, 0.5, 1, 2.5, 3, 6, 100])
 PLAIN = (
     "relu relu6 hardswish hardsigmoid silu swish gelu leaky_relu elu celu selu softplus logsigmoid softsign "
-    "softshrink hardshrink thresholded_relu tanh_shrink stanh hardtanh log_softmax"
+    "softshrink hardshrink thresholded_relu tanh_shrink stanh hardtanh"
 )
 
 SAMPLES = [
@@ -26,6 +26,7 @@ SAMPLES = [
     call("mish", KINKS, 20.0),
     call("thresholded_relu", X, 0.5, -1.0),
     call("log_softmax", X, 1),
+    call("log_softmax", array([1000, 990, 950])),  # Paddle's CPU kernel clips differences past 64
     call("rrelu", X, is_test=True),
     call("swiglu", X, None),
     call("swiglu", X, floats(2, 3, 4)),

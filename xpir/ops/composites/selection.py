@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Graph, IntArray, Scalar, Tensor, axis_of, composite, constant, iota, op, require, scalar
+from xpir.ops import Graph, IntArray, Scalar, Tensor, composite, constant, iota, op, require, scalar
 from xpir.ops.dtypes import array_of
 from xpir.symbolic import product
 
@@ -83,11 +83,6 @@ def set_value(
         scalar(values[0], x.dtype) if len(values) == 1 else constant(array_of(values, x.dtype)).reshape(shape)
     )
     return op.set_value_with_tensor(x, given, starts, ends, steps, axes, decrease_axes, none_axes)
-
-
-@composite(ignores=["stable"])
-def argsort(x: Tensor, axis: int, descending: bool) -> tuple[Tensor, Tensor]:
-    return op.topk(x, x.shape[axis_of(axis, x.ndim)] if x.ndim else 1, axis, descending)
 
 
 @composite("any")

@@ -158,6 +158,9 @@ class Where(Primitive):
             return None
         return op.where(self.condition, self.x.astype(dtype), self.y.astype(dtype))
 
+    def for_paddle(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name).expand(self.out.shape) for name in ("condition", "x", "y")}
+
     def infer(self) -> Tensor:
         require(self.condition.dtype == "bool", f"the condition must be bool, not {self.condition.dtype}")
         return self.x.like(broadcast_shapes(self.condition.shape, self.x.shape, self.y.shape))

@@ -15,6 +15,7 @@ from xpir.ops import (
     axis_of,
     filled,
     iota,
+    known_same,
     op,
     primitive,
     put,
@@ -116,7 +117,7 @@ class PutAlongAxis(ByElement):
 
     def decompose(self) -> Tensor | None:
         arr, values, dtype = self.arr, self.values, self.arr.dtype
-        if values.shape != self.indices.shape and values.ndim == self.indices.ndim:
+        if not known_same(values.shape, self.indices.shape) and values.ndim == self.indices.ndim:
             values = values[tuple(slice(size) for size in self.indices.shape)].reshape(self.indices.shape)
         if self.reduce == "mean":
             total = op.put_along_axis(arr, self.indices, values, self.axis, "add", self.include_self)
@@ -125,7 +126,7 @@ class PutAlongAxis(ByElement):
         reduce = "mul" if self.reduce == "multiply" else self.reduce
         if not self.include_self and reduce != "assign":
             arr = self._put(arr, {"mul": 1, "amax": lowest(dtype), "amin": highest(dtype)}.get(reduce, 0))
-        usual = self.include_self and reduce == self.reduce and values.shape == self.values.shape
+        usual = self.include_self and reduce == self.reduce and values is self.values
         return None if usual else self._put(arr, values, reduce)
 
     def infer(self) -> Tensor:
@@ -201,7 +202,7 @@ class SetSlice(Slicing):
 
     def decompose(self) -> Tensor | None:
         values, target = self.values, self.target
-        if (values.shape, values.dtype) == (target, self.x.dtype) and not self.none_axes:
+        if known_same(values.shape, target) and values.dtype == self.x.dtype and not self.none_axes:
             return None
         indexed = [part.size for part in self.all_spans]
         for axis in reversed(self.none_axes):  # each counts the indexed axes too

@@ -71,6 +71,15 @@ class TopK(Primitive):
         return g.node("TopK", self.x, k, axis=self.along, largest=self.largest, outputs=2)
 
 
+@primitive("argsort", ignores=["stable"])
+class ArgSort(TopK):
+    descending: bool
+
+    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+        super().__init__(name, arguments)
+        self.k, self.largest = (self.x.shape or [1])[self.along], self.descending
+
+
 @primitive("argmax", "argmin")
 class ArgExtreme(Primitive):
     """The first place of the extreme value."""
