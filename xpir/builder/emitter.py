@@ -163,7 +163,8 @@ class Emitter(Tracer):
         if isinstance(value, Tensor):
             return value
         if operand.mutable == "IntArray" or isinstance(value, Expr):
-            return self.sizes(value if isinstance(value, tuple) else [value], near)
+            dims = value if isinstance(value, tuple) else [value]
+            return self.sizes(dims, near) if (holder := self.scope.holder(dims)) is None else holder
         dtype = operand.element or "float32"
         if is_float(dtype) and arguments.get("dtype") in ("int32", "int64"):
             dtype = arguments["dtype"]

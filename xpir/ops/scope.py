@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import NoneType, TensorType, TupleType
@@ -56,6 +57,12 @@ class Scope:
             self.origins |= {item: Origin(tensor, i, True) for i, item in enumerate(symbols)}
             tensor.data = dims_array(symbols).reshape([self.constraints.simplify(d) for d in tensor.shape])
         return tensor.data.ravel().tolist()
+
+    def holder(self, dims: Sequence[Dim]) -> Tensor | None:
+        """The vector from which exactly these Dims were read, if there is one."""
+        origin = self.origins.get(dims[0]) if dims else None
+        is_whole = origin and origin.is_element and origin.tensor.data.tolist() == list(dims)
+        return origin.tensor if origin and is_whole else None
 
     def adopt(self, results: Value, born: int, arguments: Value = (), stem: str = "size") -> None:
         """Tie the symbols born since `len(symbols)` was `born` to `results`, which alone outlive the call."""

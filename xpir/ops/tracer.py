@@ -175,9 +175,8 @@ class Tracer:
         for tensor in near:
             if list(tensor.shape) == dims:
                 return op.shape64(tensor)
-        origin = self.scope.origins.get(dims[0])
-        if origin and origin.is_element and origin.tensor.data.tolist() == dims:
-            return origin.tensor.astype("int64")
+        if (holder := self.scope.holder(dims)) is not None:
+            return holder.astype("int64")
         parts = [self._size(dim, near) for dim in dims]
         vector = parts[0] if len(parts) == 1 else op.concat(parts, 0)
         vector.data = dims_array(dims)

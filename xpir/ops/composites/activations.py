@@ -210,7 +210,7 @@ def softshrink(x: Tensor, threshold: float) -> Tensor:
 
 @composite()
 def hardshrink(x: Tensor, threshold: float) -> Tensor:
-    return op.where(abs(x) > threshold, x, 0)
+    return op.where(abs(x) >= threshold, x, 0)
 
 
 @composite()

@@ -43,6 +43,9 @@ class ByElement(Primitive):
     def along(self) -> int:
         return axis_of(self.axis, self.arr.ndim)
 
+    def for_paddle(self) -> dict[str, int]:
+        return {"axis": self.along}
+
     def check(self) -> None:
         require(is_integer(self.indices.dtype), "the indices must be integers")
         require(self.indices.ndim == self.arr.ndim > 0, "the indices must have the operand's rank")
