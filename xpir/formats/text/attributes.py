@@ -38,8 +38,7 @@ def typed(scanner: Scanner, literal: Literal, kind: str | None) -> Attribute:
             member_kind = kind[:-2] if kind else _likely_kind(literal.value)
             return array_of([typed(scanner, member, member_kind) for member in literal.value])
     elif literal.form == "number" and kind in ("f32", "f64"):
-        # An old f32 that is now an f64 keeps its rounding, as it does when Paddle upgrades a file.
-        return from_python(to_python(from_python(float(literal.value), _float_kind(literal, kind))), kind)
+        return _float(scanner, literal, kind)
     elif literal.form == "number" and kind in _INTEGER_KINDS and _INTEGER.fullmatch(literal.value):
         try:
             return from_python(int(literal.value), kind)
@@ -56,8 +55,12 @@ def typed(scanner: Scanner, literal: Literal, kind: str | None) -> Attribute:
     raise scanner.expected(f"a value of kind {str(kind).partition(':')[0]}")
 
 
-def _float_kind(literal: Literal, kind: str) -> str:
-    return "f32" if literal.tag == "f32" else kind
+def _float(scanner: Scanner, literal: Literal, kind: str) -> Attribute:
+    # An old f32 that is now an f64 keeps its rounding, as it does when Paddle upgrades a file.
+    value = to_python(from_python(float(literal.value), "f32" if literal.tag == "f32" else kind))
+    if math.isinf(value) and not literal.value.endswith("inf"):
+        raise scanner.error(f"{literal.value:.60} is too large for {kind}", literal.position)
+    return from_python(value, kind)
 
 
 def _scalar_kind(literal: Literal, kind: str) -> str | None:
@@ -74,7 +77,7 @@ def _scalar_kind(literal: Literal, kind: str) -> str | None:
 
 def _likely_kind(literals: list[Literal]) -> str | None:
     """One kind for all of these, where they are untagged numbers: the narrowest that holds them."""
-    if len(literals) == 1 and literals[0].form != "attribute" and literals[0].tag:
+    if len(literals) == 1 and literals[0].tag:
         return literals[0].tag
     if len(literals) == 1 and literals[0].form == "complex":
         return "c128"

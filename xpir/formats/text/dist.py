@@ -8,7 +8,9 @@ from xdsl.ir import Attribute
 
 from xpir.dialects.pd_dist import MeshAttr, OpDistAttr, TensorDistAttr, mesh_attr, op_dist, paddle_tensor_dist
 from xpir.dialects.placements import REDUCTIONS, Mesh, Partial, Placement, Shard
+from xpir.errors import LimitError
 from xpir.formats.text.scanner import Scanner, token
+from xpir.limits import MAX_RANK
 
 NULL_ATTRIBUTE_TEXT = "<#AttrNull>"
 
@@ -25,6 +27,8 @@ _NULL = token(rf"null|{NULL_ATTRIBUTE_TEXT}")
 def _read_mesh(scanner: Scanner) -> Mesh:
     start = scanner.next_position()
     shape = scanner.integers()
+    if len(shape) > MAX_RANK:
+        raise scanner.error(f"a mesh has {len(shape)} axes; the limit is {MAX_RANK}", start, LimitError)
     if scanner.take(_RANKS):
         ranks = scanner.integers()
     elif all(size > 0 for size in shape) and prod(shape) <= _MOST_IMPLIED_RANKS:

@@ -16,7 +16,7 @@ _NOISE = rf"[ \t\r]*+(?://[^\n]*+|{_GLOG}(?![^\n]*?(?:{_OP})|[ \t]*+(?:{_STATEME
 _BEFORE_STATEMENT = re.compile(rf"(?:{_NOISE})*+(?:{_PREFIX}(?={_STATEMENT}))?")
 _OPENING = re.compile(r"^(?![ \t]*+//)[^\n%]*(?<!else )\{[ \t\r]*+\n", re.MULTILINE)
 _FIRST_STATEMENT = re.compile(rf"{_OP}|\^kw:")
-_BARE_OP = re.compile(rf"^(?![ \t]*+//){_PREFIX}(?={_OP})", re.MULTILINE)
+_BARE_OP = re.compile(rf"^(?![ \t]*+//){_PREFIX}(?={_FIRST_STATEMENT.pattern})", re.MULTILINE)
 _STRAY_OP = re.compile(rf"\s*+(?:{_OP}|else\b)")
 _EMPTY_PROGRAM = re.compile(r"\s*+\{(?=\s*+\}\s*+\Z)")
 
@@ -27,7 +27,7 @@ def skip_to_statement(scanner: Scanner) -> None:
 
 
 def find_program(scanner: Scanner) -> int | None:
-    """Moves just inside the next program's opening brace, and returns a position on the line of that brace."""
+    """Moves just inside the next program's opening brace, and returns where that line starts."""
     if empty := scanner.take(_EMPTY_PROGRAM):
         return empty.end() - 1
     start = scanner.position

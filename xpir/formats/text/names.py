@@ -10,7 +10,7 @@ from xpir.dialects.pd_kernel import KERNEL_OPS, KernelOp, OneDnnKernelOp
 from xpir.formats.text.old_forms import current_op_name
 
 NULL_VALUE = "<<NULL VALUE>>"
-VALUE = r"%[^\s,(){}]++"
+VALUE = r"%[^\s,(){}\[\]]++"
 KWARG_PREFIX = "%kwarg_"
 OP_NAME = r'[^"\r\n]++'
 ARGUMENT_ATTRIBUTES = "argument_attributes"

@@ -1,9 +1,9 @@
 """Types in Paddle's printed text."""
 
-from xdsl.dialects.builtin import TensorType, TupleType
+from xdsl.dialects.builtin import DenseArrayBase, TensorType, TupleType, i64
 from xdsl.ir import Attribute
 
-from xpir.dialects.attributes import PLACE_KINDS, from_python
+from xpir.dialects.attributes import PLACE_KINDS
 from xpir.dialects.pd_dist import dist_of, dist_type
 from xpir.dialects.pd_kernel import allocated, place_of
 from xpir.dialects.pir_cf import InletType, OutletType, StackType
@@ -88,7 +88,7 @@ def _container(cls: type, tensor: TensorType) -> Attribute:
         return tensor
     indices, values = tensor_type((-1,), "int64"), tensor_type((-1,), dtype_of(tensor))
     if cls is SparseCooType:
-        return cls(tensor, from_python((-1,), "IntArray"), tensor_type((-1, -1), "int64"), values)
+        return cls(tensor, DenseArrayBase.from_list(i64, [-1]), tensor_type((-1, -1), "int64"), values)
     return cls(tensor, indices, indices, values) if cls is SparseCsrType else cls(tensor)
 
 
