@@ -31,7 +31,9 @@ def quoted(text: str) -> str:
 
 
 def word(text: str) -> str:
-    return text if text.isascii() and text.isidentifier() else quoted(text)
+    return (
+        text if text.isascii() and text[:1] != "." and text.replace(".", "_").isidentifier() else quoted(text)
+    )
 
 
 def literal_of(attribute: Attribute, kind: str | None) -> str:
