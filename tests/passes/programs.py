@@ -48,9 +48,13 @@ class Writer:
 
     def block(self, values, length, depth):
         values = list(values)
+
+        def pick():
+            return self.random.choice(values[-4:] + values)
+
         for _ in range(length):
             kind = self.random.choice([k for k in self.kinds if depth < 2 or k not in ("branch", "loop")])
-            values += getattr(self, kind)(lambda: self.random.choice(values[-4:] + values), values, depth)
+            values.extend(getattr(self, kind)(pick, values, depth))
         return values
 
     def plain(self, pick, values, depth):

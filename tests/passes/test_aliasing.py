@@ -75,7 +75,8 @@ SHARING = {
     "reshape": (WIDE + "%v = pd_op.reshape(%a, %wide) : $V  %b = pd_op.add_(%v, %one) : $V", ["%a"]),
     "reshape_": (WIDE + "%v = pd_op.reshape_(%a, %wide) : $V  %b = pd_op.add_(%v, %one) : $V", ["%a"]),
     "list": (
-        "%l = pir_vec.combine(%a, %x) : tuple<$T, $T>  %b = pd_op.add_(%a, %one) : $T  %r = pd_op.add_n(%l) : $T",
+        """%l = pir_vec.combine(%a, %x) : tuple<$T, $T>  %b = pd_op.add_(%a, %one) : $T
+        %r = pd_op.add_n(%l) : $T""",
         ["%r"],
     ),
     "early fetch": (
@@ -114,7 +115,8 @@ def test_paddle_agrees_before_and_after_remove_inplace(case, tmp_path):
 
 def test_a_written_parameter_is_stored_and_read_by_its_namesakes(tmp_path):
     body = """%w = pir.parameter "w" : $T  %same = pir.parameter "w" : $T
-    %before = pd_op.add(%same, %x) : $T  %new = pd_op.add_(%w, %one) : $T  %after = pd_op.add(%same, %x) : $T"""
+    %before = pd_op.add(%same, %x) : $T  %new = pd_op.add_(%w, %one) : $T
+    %after = pd_op.add(%same, %x) : $T"""
     module = program(body, ["%before", "%after"])
     attach_weights(module, weights_of(module).updated({"w": np.array([10, 20], "float32")}))
     run_pipeline(module, "cse,remove-inplace,dce")

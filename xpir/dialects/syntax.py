@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from typing import IO
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, UnknownLoc
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
 
 from xpir import limits
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.assembly import remembered
 from xpir.dialects.attributes import to_python
-from xpir.dialects.create import is_counted, make_context, op_name, signature_of
+from xpir.dialects.create import is_counted, known_class, make_context, op_name, signature_of
 from xpir.dialects.literals import text_of, word
 from xpir.dialects.types import shared
 from xpir.errors import FormatError, LimitError, XpirError
@@ -54,7 +55,7 @@ def value_names(module: ModuleOp) -> dict[SSAValue, str]:
                 assign(result, hint or stem)
                 continue
             else:
-                assign(result, hint if hint and hint != stem else f"{stem}_{number}")
+                assign(result, hint or f"{stem}_{number}")
             number += 1
         for region in op.regions:
             for block in region.blocks:
@@ -117,6 +118,20 @@ class _Parser(Parser):
         region = super().parse_optional_region(arguments)
         self.depth -= 1
         return region
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        if known_class(name) is None and not name.startswith("builtin.") and name != "module":
+            start = self.lexer.input.content.rfind(name, 0, self.pos)
+            if start >= 0 and self.lexer.input.content[start - 1 : start] != '"':
+                self.raise_error(f"there is no op {name}; write an unknown op in the generic form", start)
+        return super()._get_op_by_name(name)
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+        for value in values:
+            # A name that `value_names` made up is made anew, so that its number stays true.
+            if name[-1].isdigit() and type(value) is OpResult and value._name == _stem(value.op, value.index):
+                value._name = None
 
     def parse_optional_attr_dict(self) -> dict[str, Attribute]:
         parse = super().parse_optional_attr_dict
