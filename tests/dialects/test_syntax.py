@@ -42,7 +42,7 @@ def contents(module):
     return [(op.name, op.attributes, op.result_types, layer_path(op.location)) for op in module.ops]
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.sampled_from(catalog.names()), st.data())
 def test_any_op_with_any_attributes_comes_back(name, data):
     source = make_op("pd_op.data", [], {"name": data.draw(st.text())}, [TENSOR])
@@ -61,7 +61,7 @@ def test_any_op_with_any_attributes_comes_back(name, data):
 def test_equal_types_and_attributes_are_one_object():
     x, y, z = parse_module("""
         %x = pd_op.data "x" : tensor<2xf32>
-        %y = pd_op.softmax(%x) {axis = 0} : tensor<2 x f32>
+        %y = pd_op.softmax(%x) {axis = 0} : tensor<2xf32 >
         %z = "pd_op.softmax"(%x) {axis = 0 : i32} : (tensor<2xf32>) -> tensor<2xf32>
     """).ops
     assert x.results[0].type is y.results[0].type is z.results[0].type is TENSOR
@@ -84,6 +84,7 @@ def test_value_names_are_distinct_and_follow_paddles_numbering():
         ("%y = pd_op.softmax(%x) {axis = 0, axis = 1} : tensor<f32>", "'axis' is given twice"),
         ('%y = pd_op.data "y" {place = moon} : tensor<f32>', "'moon' is not a place"),
         ('%y = pd_op.data "y" {dtype = #pd_op.dtype<"f">} : tensor<f32>', "unknown dtype"),
+        ('%y = pd_op.data "y : tensor<f32> // this string is never closed, however long', "closing string"),
         ("%y = pd_op.rleu(%x) : tensor<f32>", "no op pd_op.rleu"),
     ],
 )

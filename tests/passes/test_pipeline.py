@@ -17,12 +17,12 @@ def count(module):
 
 
 def test_cse_and_dce_leave_no_more_ops_than_paddles(model):
-    ours = xpir.load(model.path).module
+    ours = xpir.load(model.source).module
     xdsls = ours.clone()
     run_pipeline(ours, "cse,dce")
     for name in ("cse", "dce"):
         get_all_passes()[name]()().apply(make_context(), xdsls)
-    assert count(ours) <= count(xdsls) <= oracle.passes(model.path)
+    assert count(ours) <= count(xdsls) <= oracle.passes(model.source)
 
 
 def test_cse_knows_which_ops_commute():

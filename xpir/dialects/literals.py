@@ -20,12 +20,12 @@ def text_of(attribute: Attribute) -> str:
     """An attribute or type in MLIR's own syntax. Each is printed only once, as they are shared."""
     known = attribute.__dict__
     if "_text" not in known:
-        known["_text"] = str(attribute)
+        known["_text"] = quoted(attribute.data) if isinstance(attribute, StringAttr) else str(attribute)
     return known["_text"]
 
 
 def quoted(text: str) -> str:
-    if text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
+    if text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
     return str(StringAttr(text))
 

@@ -6,17 +6,18 @@ from typing import IO
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Span
+from xdsl.utils.lexer import Input, Span, Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
 
 from xpir import limits
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.assembly import remembered
-from xpir.dialects.attributes import to_python
+from xpir.dialects.attributes import layer_path, to_python
 from xpir.dialects.create import is_counted, known_class, make_context, op_name, signature_of
-from xpir.dialects.literals import text_of, word
+from xpir.dialects.literals import quoted, text_of, word
 from xpir.dialects.types import shared
 from xpir.errors import FormatError, LimitError, XpirError
 
@@ -97,7 +98,10 @@ class _Printer(Printer):
         results = ", ".join([text_of(result.type) for result in op.results])
         if len(op.results) != 1 or results.startswith("("):
             results = f"({results})"
-        location = "" if isinstance(op.location, UnknownLoc) else f" {text_of(op.location)}"
+        if (layer := layer_path(op.location)) is not None:
+            location = f" loc({quoted(layer)})"
+        else:
+            location = "" if isinstance(op.location, UnknownLoc) else f" {text_of(op.location)}"
         self.print_string(f"({operands}) -> {results}{location}")
 
 
@@ -108,8 +112,20 @@ def print_module(module: ModuleOp, stream: IO[str], generic: bool = False) -> No
     stream.write("\n")
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's own pattern takes exponential time on a string that is never closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+    def _lex_string_literal(self, start_pos: int) -> MLIRToken:
+        # xDSL takes any escaped character beyond ASCII for raw bytes, which no PIR attribute holds.
+        return Token(MLIRTokenKind.STRING_LIT, super()._lex_string_literal(start_pos).span)
+
+
 class _Parser(Parser):
-    depth = 0
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(make_context(), "")
+        self._parser_state = ParserState(_Lexer(Input(text, name)))
+        self.depth = 0
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
         if self.depth > limits.MAX_NESTING + 1:
@@ -153,7 +169,7 @@ def parse_module(text: str, file: str | None = None) -> ModuleOp:
     """The program in this text, in the custom or the generic form. It is not verified."""
     parser = None
     try:
-        parser = _Parser(make_context(), text, file or "-")
+        parser = _Parser(text, file or "-")
         return parser.parse_module()
     except ParseError as error:
         kind, cause, position = FormatError, error.msg, error.span.start
