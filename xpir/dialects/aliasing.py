@@ -128,12 +128,13 @@ def written_values(module: ModuleOp) -> set[SSAValue]:
     parameters: list[Operation] = []
     assigned = set()
     for op in all_ops(module):
-        signature = getattr(op, "SIGNATURE", None)
+        if (signature := getattr(op, "SIGNATURE", None)) is not None and not signature.inplace:
+            continue
         if op.name == _PARAMETER:
             parameters.append(op)
         elif op.name == "pir.set_parameter":
             assigned.add(op.attributes["parameter_name"])
-        elif signature is None or signature.inplace:
+        else:
             targets += written_operands(op)
     written = set(aliases(targets))
     if written or assigned:

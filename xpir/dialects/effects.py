@@ -1,9 +1,11 @@
 """When an op may be dropped or merged, in terms that xDSL's own passes understand too."""
 
+from __future__ import annotations
+
 from collections.abc import Set
+from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation, OpResult, SSAValue
-from xdsl.pattern_rewriter import RewritePattern
 from xdsl.traits import (
     EffectInstance,
     HasCanonicalizationPatternsTrait,
@@ -13,6 +15,9 @@ from xdsl.traits import (
 )
 
 from xpir.dialects.aliasing import is_true, may_be_written, sources, written_operands
+
+if TYPE_CHECKING:
+    from xdsl.pattern_rewriter import RewritePattern
 
 # Paddle's executor renames, frees or reuses the operands of these ops, so each needs a value of its own.
 PINNING_OPS = frozenset(("pir.shadow_output", "pir.set_parameter", "pir_cf.yield", "pir_cf.while"))

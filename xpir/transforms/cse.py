@@ -1,6 +1,7 @@
 """Common subexpression elimination."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, TensorType
@@ -20,6 +21,7 @@ _COMMUTATIVE = frozenset(
     [f"pd_op.{name}" for name in ("add", "multiply", "equal", "not_equal")]
     + [f"pd_op.{family}_{name}" for family in ("logical", "bitwise") for name in ("and", "or", "xor")]
 )
+_type_of = attrgetter("_type")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,6 @@ class _Merger:
 
     def merge_block(self, block: Block) -> None:
         known, written, unmergeable = self.known, self.written, self.unmergeable
-        inherited = len(known)
         following = block.first_op
         while (op := following) is not None:
             following = op._next_op
@@ -58,7 +59,13 @@ class _Merger:
             if written and (op.name == "pir.set_parameter" or written_operands(op)):
                 self.epoch += 1
                 continue
-            form = self._form(op)
+            key = (
+                type(op),
+                *op.attributes,
+                *map(id, op.attributes.values()),
+                *map(id, map(_type_of, op.results)),
+            )
+            form = (self.forms.get(key) or self._add_form(key, op))[0]
             if form is None or (unmergeable and not unmergeable.isdisjoint(map(id, op.results))):
                 continue
             operands = list(map(id, op._operands))
@@ -69,8 +76,6 @@ class _Merger:
                 for old, new in zip(op.results, earlier.results, strict=True):
                     replace_uses(old, new)
                 erase(op)
-        while len(known) > inherited:
-            known.popitem()
 
     def _merge_regions(self, op: Operation) -> None:
         outer = self.known
@@ -79,21 +84,20 @@ class _Merger:
         for region in op.regions:
             for block in region.blocks:
                 self.epoch += 1
+                inherited = len(self.known)
                 self.merge_block(block)
+                while len(self.known) > inherited:
+                    self.known.popitem()
         self.epoch += 1
         self.known = outer
 
-    def _form(self, op: Operation) -> int | None:
-        """A number that two ops share if they differ only in their operands; None if they cannot merge."""
-        attributes = op.attributes
-        types = [result._type for result in op.results]
-        key = (type(op), *attributes, *map(id, attributes.values()), *map(id, types))
-        if (entry := self.forms.get(key)) is None:
-            # The entry keeps the attributes and types, and so the ids in its key, alive.
-            entry = self.forms[key] = (self._new_form(op), (attributes, types))
-        return entry[0]
+    def _add_form(self, key: tuple, op: Operation) -> tuple[int | None, object]:
+        # The entry keeps the attributes and types, and so the ids in its key, alive.
+        self.forms[key] = (self._form_number(op), (op.attributes, op.result_types))
+        return self.forms[key]
 
-    def _new_form(self, op: Operation) -> int | None:
+    def _form_number(self, op: Operation) -> int | None:
+        """A number that two ops share if they differ only in their operands; None if they cannot merge."""
         if not _is_function(op):
             return None
         attributes = {name: id(shared(attribute)) for name, attribute in op.attributes.items()}

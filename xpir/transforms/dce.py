@@ -6,9 +6,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
 
-from xpir.dialects.create import is_unknown
+from xpir.dialects.create import is_unknown, signature_of
+from xpir.dialects.effects import has_effects, has_visible_writes
 from xpir.transforms.rewriting import erase
 
 
@@ -35,6 +35,15 @@ def remove_dead_ops(root: Operation) -> None:
                     if result.first_use is not None:
                         break
                 else:
-                    if would_be_trivially_dead(op):
+                    if _may_go(op):
                         erase(op)
                 op = previous
+
+
+def _may_go(op: Operation) -> bool:
+    if signature_of(op) is not None:
+        return not has_effects(op) and not has_visible_writes(op)
+    # Few programs get here, and the import takes longer than the pass.
+    from xdsl.transforms.dead_code_elimination import would_be_trivially_dead
+
+    return would_be_trivially_dead(op)
