@@ -191,6 +191,20 @@ class Loops(Protocol):
         """The inclusive scan along `axis`. `combine(earlier, later)` must be associative."""
         ...
 
+    def scatter(
+        self,
+        x: Tensor,
+        places: Tensor,
+        values: Tensor,
+        axis: int,
+        combine: Callable[[Scalar, Scalar], Number],
+    ) -> Tensor:
+        """`x` after each of `values` in turn is combined, as `combine(old, value)`, into its place on `axis`.
+
+        `places` has the shape of `values`, or is one vector for all. A negative place counts from the end.
+        """
+        ...
+
     def search(self, count: Index, is_before: Callable[[Scalar], Scalar]) -> Scalar:
         """By bisection, the first index below `count` where `is_before` is false, or else `count`."""
         ...

@@ -7,12 +7,14 @@ from typing import Any
 
 from xdsl.ir import Block, SSAValue
 
+from xpir.export.linalg.elements import is_empty
 from xpir.export.linalg.emitter import element_type
 from xpir.export.linalg.scalars import Scalar, natural_storage
 from xpir.export.linalg.windows import Windows
 from xpir.ops.loops import put
 from xpir.ops.tensor import Tensor
 
+MAX_UNSORTED = 16  # So few places are quicker to try in turn than to sort.
 State = Sequence[Any]  # Scalars and tensors that a region takes or gives.
 
 
@@ -112,3 +114,38 @@ class LinalgBuilder(Windows):
             return entry(self.select((left < middle) & ((right >= end) | in_order(left, right)), left, right))
 
         return self._doubling(self.compute(x.shape, "int64", lambda *i: i[axis]), axis, merge)
+
+    def scatter(
+        self, x: Tensor, places: Tensor, values: Tensor, axis: int, combine: Callable[[Scalar, Scalar], Any]
+    ) -> Tensor:
+        """Each element gathers what is aimed at it, which sorting has brought together."""
+        if is_empty(values.shape):
+            return x
+        count, is_shared = values.shape[axis], places.ndim < x.ndim
+
+        def wrapped(*i: Scalar) -> Scalar:
+            place = self.cast(self.read(places, *i), "int64")
+            return self.select(place < 0, place + x.shape[axis], place)
+
+        targets = self.compute(places.shape, "int64", wrapped)
+        is_long = not isinstance(count, int) or count > MAX_UNSORTED
+        order = self.argsort(targets, 0 if is_shared else axis) if is_long else None
+
+        def element(*i: Scalar) -> Scalar:
+            def at(source: Tensor, k: Any, outside: Any) -> Scalar:
+                return self.read(source, *([k] if source.ndim < x.ndim else put(i, axis, k)), outside=outside)
+
+            def entry(rank: Any) -> Any:
+                return rank if order is None else at(order, rank, 0)
+
+            def step(n: Scalar, total: Scalar) -> State:
+                k = entry(first + n)
+                return [self.select(at(targets, k, -1) == i[axis], combine(total, at(values, k, 0)), total)]
+
+            first, end = 0, count
+            if order is not None:
+                first = self.search(count, lambda rank: at(targets, entry(rank), -1) < i[axis])
+                end = self.search(count, lambda rank: at(targets, entry(rank), -1) <= i[axis])
+            return self.loop(end - first, [self.read(x, *i)], step)[0]
+
+        return self.compute(x.shape, x.dtype, element)

@@ -88,7 +88,11 @@ class Elements(Scalars):
 
     def empty(self, shape: Sequence[Dim], dtype: str) -> Tensor:
         sizes = [size for size in self.sizes(shape) if not isinstance(size, int)]
-        return Tensor(tuple(shape), dtype, self.pure("tensor.empty", sizes, tensor_type(shape, dtype)))
+        # Never one from an outer scope: MLIR would give every step of a loop the same buffer.
+        known, type = self.scopes[-1].known, tensor_type(shape, dtype)
+        if (key := (id(type), *sizes)) not in known:
+            [known[key]] = self.emit("tensor.empty", sizes, [type])
+        return Tensor(shape, dtype, known[key])
 
     def structured(
         self,

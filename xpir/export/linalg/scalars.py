@@ -363,6 +363,8 @@ class Scalars(Emitter):
         )
         if name in ("abs", "absf", "absi"):
             return abs(x)
+        if name == "rsqrt":  # libm has none.
+            return 1 / self.math("sqrt", x)
         if name == "isnan":
             return x != x
         if name in ("isinf", "isfinite"):

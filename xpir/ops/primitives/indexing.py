@@ -97,12 +97,7 @@ class IndexAdd(AlongAxis):
         return Factors(operands, [labels], whole=[axis], linear=[(0, 2)])
 
     def linalg(self, b: Loops) -> Tensor:
-        axis = self.along
-
-        def added(i: Any, r: Any) -> Any:
-            return b.select(self.position(b, r[0]) == i[axis], b.read(self.add_value, *put(i, axis, r[0])), 0)
-
-        return self.x + b.reduce(self.x.shape, self.x.dtype, self.index.shape, 0, lambda x, y: x + y, added)
+        return b.scatter(self.x, self.index, self.add_value, self.along, lambda old, value: old + value)
 
     def onnx(self, g: Graph) -> Any:
         if g.opset < 16:

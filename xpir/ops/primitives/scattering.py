@@ -1,5 +1,6 @@
 """Reading and writing with one index for each element, and writing into a slice."""
 
+import operator
 from functools import cached_property
 from typing import Any
 
@@ -163,6 +164,11 @@ class PutAlongAxis(ByElement):
         arr, indices, whole = self.labels()
         linear = [(0, 2)] * (self.reduce in ("assign", "add"))
         return Factors([arr, indices, indices], [arr], whole=[*whole, "index"], linear=linear)
+
+    def linalg(self, b: Loops) -> Tensor:
+        ways = {"add": operator.add, "mul": operator.mul, "amax": b.maximum, "amin": b.minimum}
+        combine = ways.get(self.reduce, lambda _, value: value)
+        return b.scatter(self.arr, self.indices, self.values, self.along, combine)
 
     def onnx(self, g: Graph) -> Any:
         _, reduction, opset = _COMBINATIONS[self.reduce]
