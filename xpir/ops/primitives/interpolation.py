@@ -1,0 +1,278 @@
+"""Nearest, linear and cubic interpolation in one to three dimensions, and their gradients."""
+
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xpir.ops import (
+    Factors,
+    Graph,
+    Tensor,
+    elements,
+    iota,
+    known,
+    op,
+    primitive,
+    require,
+    same_shape,
+    scalar,
+)
+from xpir.ops.dtypes import is_float, wide
+from xpir.ops.eager import Eager
+from xpir.ops.kernels.resampling import Table, resample
+from xpir.ops.spatial import Spatial, along, mixed, per_plane, require_choice
+from xpir.symbolic import Dim, equal, maximum, minimum
+
+METHODS = {1: ("linear",), 2: ("nearest", "bilinear", "bicubic"), 3: ("nearest", "trilinear")}
+NAMES = [f"{method}_interp" for method in ("nearest", "linear", "bilinear", "trilinear", "bicubic")]
+CUBIC = -0.75  # the slope of the cubic kernel at distance 1
+
+
+class Stretch(NamedTuple):
+    """How `count` new positions lie among the `size` old ones of an axis."""
+
+    size: Any
+    count: Any
+    scale: Any  # a number or a tensor; None where the sizes alone decide
+    is_resized: Any  # 0 if no axis changes its size: Paddle then ignores the scales
+    mode: str  # in ONNX's words, as is `alignment`
+    alignment: str
+
+    def positions(self) -> Tensor:
+        """In float32 whatever the image holds, as in Paddle: its rounding decides which is the nearest."""
+        size, count = self.size, self.count
+        if self.alignment == "align_corners":
+            size, count = size - 1, maximum(count - 1, 1)
+        step = scalar(size, "float32") / scalar(count, "float32")
+        if self.scale is not None:
+            inverse = (1 / scalar(self.scale, "float64")).astype("float32")
+            step = op.where(scalar(self.is_resized, "bool"), inverse, step)
+        step *= scalar(minimum(self.count - 1, 1), "float32")
+        new = iota(self.count, "float32")
+        return (new + 0.5) * step - 0.5 if self.alignment == "pytorch_half_pixel" else new * step
+
+    def taps(self) -> list[tuple[Tensor, Tensor | None]]:
+        """For each new position, the old ones that it reads, with their weights."""
+        at = op.maximum(self.positions(), 0) if self.mode == "linear" else self.positions()
+        left = op.floor(at)
+        t = at - left
+        if self.mode == "nearest":
+            weights = {0: None}
+            if self.alignment == "align_corners":
+                left += (t >= 0.5).astype("float32")
+        elif self.mode == "linear":
+            weights = {0: 1 - t, 1: t}
+        else:
+            weights = {-1: _far(t + 1), 0: _near(t), 1: _near(1 - t), 2: _far(2 - t)}
+        left = left.astype("int64")
+        return [(op.minimum(op.maximum(left + i, 0), self.size - 1), w) for i, w in weights.items()]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the scale says no more than the sizes do."""
+        if self.scale is None or isinstance(self.scale, Tensor):
+            return self.scale is None
+        top, bottom = self.scale.as_integer_ratio()
+        return known(equal(self.size * top, self.count * bottom))
+
+    @property
+    def suits_onnx(self) -> bool:
+        """Resize divides where Paddle multiplies, which must not change the nearest position."""
+        if self.mode != "nearest":
+            centred = self.mode == "cubic" and self.alignment != "align_corners"
+            return self.is_plain and (not centred or known(self.count > 1))
+        ratios = [(n, 1) for n in (1, 2, 3, 4, 8, 16, 32)] + [(1, n) for n in (2, 4, 8, 16, 32)]
+        is_exact = any(known(equal(self.size * top, self.count * bottom)) for top, bottom in ratios)
+        return self.is_plain and is_exact and self.alignment == "asymmetric"
+
+
+def _near(distance: Tensor) -> Tensor:
+    return ((CUBIC + 2) * distance - (CUBIC + 3)) * distance * distance + 1
+
+
+def _far(distance: Tensor) -> Tensor:
+    return ((CUBIC * distance - 5 * CUBIC) * distance + 8 * CUBIC) * distance - 4 * CUBIC
+
+
+@lru_cache(256)
+def _table(stretch: Stretch, transposed: bool = False) -> Table:
+    if transposed:
+        return _table(stretch).transposed(stretch.size)
+    with Eager():
+        sources, weights = zip(*stretch.taps(), strict=True)
+    return Table(
+        np.stack([x.data for x in sources]), np.stack([w.data for w in weights]) if weights[1:] else None
+    )
+
+
+def _scaled(size: Dim, scale: Any) -> "Dim | None":
+    """Paddle's `int(size * scale)`, in doubles, if integer arithmetic gives the same for every size."""
+    if isinstance(scale, Tensor):
+        return None
+    if isinstance(size, int):
+        return int(size * scale)
+    exact = Fraction(scale)
+    simple = exact.limit_denominator(4096)
+    # A product that is short of an integer by this little is rounded up to it.
+    if float(simple) == scale and exact >= simple * (1 - Fraction(1, 2**54)):
+        return size * simple.numerator // simple.denominator
+    return size * exact.numerator // exact.denominator if exact.numerator < 2**24 else None
+
+
+@primitive(*NAMES)
+class Interpolation(Spatial):
+    """The size comes from the first there is of `size_tensor`, `out_size`, a scale, and the attributes."""
+
+    x: Tensor
+    out_size: Tensor | None
+    size_tensor: list[Tensor] | None
+    scale_tensor: Tensor | None
+    out_d: int
+    out_h: int
+    out_w: int
+    scale: tuple[float, ...]
+    interp_method: str
+    align_corners: bool
+    align_mode: int
+
+    @cached_property
+    def scales(self) -> list[Any]:
+        """For each axis a number, None, or a tensor where only a run can tell."""
+        rank, given = self.x.ndim - 2, self.scale_tensor
+        require(rank in METHODS, f"it takes a tensor of rank 3 to 5, not {self.x.ndim}")
+        if self.size_tensor or (given is None and not self.scale):
+            return [None] * rank
+        scales = list(self.scale) if given is None else elements(given) if given.is_constant else None
+        if scales is None:
+            vector = given.reshape([given.size]).expand([rank])  # pyright: ignore[reportOptionalMemberAccess]
+            return list(vector)
+        scales *= rank if given is not None and len(scales) == 1 else 1
+        require(len(scales) >= rank and min(scales) > 0, f"it needs {rank} positive scales")
+        return [float(scale) for scale in scales[:rank]]
+
+    @cached_property
+    def counts(self) -> list[Any]:
+        """The result's sizes; None for one that has no formula."""
+        sizes, scales = self.x.shape[2:], self.scales
+        if self.size_tensor or self.out_size is not None:
+            parts: Any = self.size_tensor or [self.out_size]
+            counts = [size for part in parts for size in elements(part)]
+            require(len(counts) == len(sizes), f"it needs {len(sizes)} sizes")
+            return counts
+        if scales[0] is None:
+            return [self.out_d, self.out_h, self.out_w][-len(sizes) :]
+        return list(map(_scaled, sizes, scales))
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        sizes, method = self.x.shape[2:], self.interp_method
+        counts = [
+            elements((scalar(size, "float64") * scalar(scale, "float64")).astype("int64"))[0]
+            if n is None
+            else n
+            for size, scale, n in zip(sizes, self.scales, self.counts, strict=True)
+        ]
+        require_choice("interp_method", method, *METHODS[len(sizes)])
+        for size, count in zip(sizes, counts, strict=True):
+            require(size > 0, "the input is empty")
+            require(count > 0, f"the result cannot have a size of {count}")
+        mode = {"nearest": "nearest", "bicubic": "cubic"}.get(method, "linear")
+        is_centred = mode == "cubic" or (mode == "linear" and self.align_mode == 0)
+        alignment = (
+            "align_corners" if self.align_corners else "pytorch_half_pixel" if is_centred else "asymmetric"
+        )
+        is_resized = minimum(1, sum(maximum(a - b, b - a) for a, b in zip(sizes, counts, strict=True)))
+        scales = [None] * len(sizes) if self.align_corners else self.scales
+        return [
+            Stretch(*axis, is_resized, mode, alignment) for axis in zip(sizes, counts, scales, strict=True)
+        ]
+
+    def decompose(self) -> Tensor | None:
+        moved = super().decompose()
+        if moved is not None:
+            return moved
+        return self.in_general() if None in self.counts or isinstance(self.scales[0], Tensor) else None
+
+    def in_general(self) -> Tensor:
+        x = self.x
+        if self.interp_method != "nearest":
+            x = x.astype(wide(x.dtype) if is_float(x.dtype) else "float32")
+        for axis, stretch in reversed(list(enumerate(self.stretches, 2))):
+            terms = []
+            for sources, weights in stretch.taps():
+                term = op.index_select(x, sources, axis)
+                terms.append(term if weights is None else term * along(weights.astype(x.dtype), axis, x.ndim))
+            x = sum(terms[1:], terms[0])
+        return x.astype(self.x.dtype)
+
+    def infer(self) -> Tensor:
+        return self.x.like((*self.x.shape[:2], *[each.count for each in self.stretches]))
+
+    def kernel(self) -> np.ndarray:
+        if not self.stretches[0].is_resized:
+            return self.x.data
+        return resample(self.x.data, list(map(_table, self.stretches)))
+
+    def gradient(self, g: Tensor) -> Any:
+        return [self.again(f"{self.name}_grad", output_grad=g)]
+
+    def factors(self) -> Factors:
+        planes = per_plane(1, self.x.ndim, [(0,)])
+        sizes = [self.out_size, *(self.size_tensor or ()), self.scale_tensor]
+        return planes._replace(operands=[*planes.operands, *[[()] * x.ndim for x in sizes if x is not None]])
+
+    def linalg(self, b: Any) -> Tensor:
+        return self.in_general()
+
+    def onnx(self, g: Graph) -> Any:
+        x, stretches = self.x, self.stretches
+        first = stretches[0]
+        is_typed = x.dtype != "float64" and (is_float(x.dtype) or first.mode == "nearest")
+        if not (is_typed and x.ndim > 3 and all(each.suits_onnx for each in stretches)):
+            return self.in_general()
+        attributes = {"mode": first.mode, "coordinate_transformation_mode": first.alignment}
+        if first.mode == "nearest":
+            attributes["nearest_mode"] = "floor"
+        if (
+            all(isinstance(scale, float) and scale.is_integer() for scale in self.scales)
+            and self.out_size is None
+        ):
+            return g.node("Resize", x, None, np.array([1, 1, *self.scales], np.float32), **attributes)
+        return g.node("Resize", x, None, None, g.sizes(self.out.shape, [x]), **attributes)
+
+
+@primitive(*[f"{name}_grad" for name in NAMES])
+class InterpolationGrad(Interpolation):
+    output_grad: Tensor
+    IMAGES = ("x", "output_grad")
+
+    def in_general(self) -> Tensor:
+        g = self.output_grad.astype(wide(self.x.dtype))
+        for axis, stretch in enumerate(self.stretches, 2):
+            terms = []
+            for sources, weights in stretch.taps():
+                reads = op.equal(sources[:, None], iota(stretch.size)).astype("float32")
+                terms.append(reads if weights is None else reads * weights[:, None])
+            g = mixed(g, axis, sum(terms[1:], terms[0]))
+        return g.astype(self.x.dtype)
+
+    def infer(self) -> Tensor:
+        same_shape(super().infer().shape, self.output_grad.shape, "the result and its gradient")
+        return self.x.like()
+
+    def kernel(self) -> np.ndarray:
+        if not self.stretches[0].is_resized:
+            return self.output_grad.data
+        return resample(self.output_grad.data, [_table(each, True) for each in self.stretches])
+
+    def gradient(self, g: Tensor) -> Any:
+        return [None, None, None, None, self.again(self.name.removesuffix("_grad"), x=g)]
+
+    def factors(self) -> Factors:
+        planes = super().factors()
+        return planes._replace(operands=[*planes.operands, *planes.results], linear=[(len(planes.operands),)])
+
+    def onnx(self, g: Graph) -> Tensor:
+        return self.in_general()

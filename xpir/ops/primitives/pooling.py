@@ -1,0 +1,228 @@
+"""Maximum and average pooling in two and three dimensions, and their gradients."""
+
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require, same_shape
+from xpir.ops.bins import Bins, added_at, sums, taken_from, volumes, winners
+from xpir.ops.dtypes import array_of, is_float, wide
+from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
+from xpir.ops.kernels.windows import widened
+from xpir.ops.spatial import (
+    Slide,
+    Spatial,
+    are_fixed,
+    mixed,
+    onnx_pads,
+    pad_pairs,
+    padded,
+    per_plane,
+    require_choice,
+    slide,
+)
+from xpir.symbolic import product
+
+EMPTY_MAXIMUM = float(np.finfo(np.float32).min)  # Paddle's, for a window that lies wholly in the padding
+
+
+@primitive("pool2d", "pool3d")
+class Pool(Spatial):
+    """With `adaptive`, `kernel_size` is the size of the result."""
+
+    x: Tensor
+    kernel_size: IntArray
+    strides: tuple[int, ...]
+    paddings: tuple[int, ...]
+    ceil_mode: bool
+    exclusive: bool
+    pooling_type: str
+    global_pooling: bool
+    adaptive: bool
+    padding_algorithm: str
+
+    @property
+    def is_max(self) -> bool:
+        return self.pooling_type == "max"
+
+    @property
+    def window(self) -> IntArray:
+        return self.x.shape[2:] if self.global_pooling else self.kernel_size
+
+    @cached_property
+    def slides(self) -> list[Slide]:
+        """Empty for adaptive windows that may differ in size."""
+        rank, sizes, window = 3 if "3d" in self.name else 2, self.x.shape[2:], self.window
+        require(len(sizes) == len(window) == rank, f"it needs {rank} spatial axes, and a size for each")
+        require(is_float(self.x.dtype), f"it takes floats, not {self.x.dtype}")
+        require_choice("pooling_type", self.pooling_type, "max", "avg")
+        if not (self.adaptive or self.global_pooling):
+            pairs = pad_pairs(self.paddings, self.padding_algorithm, sizes, window, self.strides)
+            return list(map(slide, sizes, window, self.strides, [1] * rank, pairs, [self.ceil_mode] * rank))
+        axes: Any = list(zip(sizes, window if self.adaptive else [1] * rank, strict=True))
+        for size, count in axes:
+            require(count > 0, f"the result cannot have a size of {count}")
+            require(size > 0, "the input is empty")
+        if any(count != 1 and not (are_fixed(size, count) and size % count == 0) for size, count in axes):
+            return []
+        return [Slide(size, size // n, 1 if n == 1 else size // n, 1, 0, 0, n) for size, n in axes]
+
+    @property
+    def is_global(self) -> bool:
+        return all(s.taps == s.size and s.count == 1 and s.before == 0 for s in self.slides)
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether some window may lie wholly in the padding."""
+        return not all(known(s.before < s.taps) and known(s.overhang < s.taps) for s in self.slides)
+
+    @property
+    def geometry(self) -> tuple[Any, ...]:
+        """The last arguments of each array kernel."""
+        return tuple(zip(*[(each.taps, each.stride, each.pads) for each in self.slides], strict=True))
+
+    def bins(self) -> list[Bins]:
+        if self.slides:
+            return list(map(Bins.sliding, self.slides))
+        return list(map(Bins.adaptive, self.x.shape[2:], self.window))
+
+    def margin(self, slide: Slide) -> Any:
+        """The padding that an average counts. Paddle takes the amount before an axis for both its ends."""
+        return 0 if self.exclusive else slide.before
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether each average divides by the whole window."""
+        return bool(self.slides) and all(
+            known(s.before <= self.margin(s)) and known(s.overhang <= self.margin(s)) for s in self.slides
+        )
+
+    def divided(self, total: Tensor) -> Tensor:
+        """Each window's value over the number of elements that count in it."""
+        if self.is_uniform:
+            return total / product(each.taps for each in self.slides)
+        bins = [Bins.sliding(each, self.margin(each)) for each in self.slides] or self.bins()
+        return total / volumes(bins).astype(total.dtype)
+
+    def divisors(self, dtype: np.dtype) -> Any:
+        """What `divided` divides by, for kernels."""
+        if self.is_uniform:
+            return prod(each.taps for each in self.slides)
+        result = np.ones((), dtype)
+        for each in self.slides:
+            starts, margin = np.arange(each.count) * each.stride - each.before, self.margin(each)
+            lengths = np.minimum(starts + each.taps, each.size + margin) - np.maximum(starts, -margin)
+            result = np.multiply.outer(result, lengths.astype(dtype))
+        return result
+
+    def decompose(self) -> Tensor | None:
+        moved = super().decompose()
+        return moved if moved is not None or self.slides else self.in_general()
+
+    def in_general(self) -> Tensor:
+        x, bins = self.x, self.bins()
+        if self.is_max:
+            return taken_from(x, winners(x, bins))
+        return self.divided(sums(x.astype(wide(x.dtype)), bins)).astype(x.dtype)
+
+    def infer(self) -> Tensor:
+        return self.x.like((*self.x.shape[:2], *[each.count for each in self.slides]))
+
+    def kernel(self) -> np.ndarray:
+        x = self.x.data
+        if self.is_max:
+            out = pool_max(x, *self.geometry)
+            return np.maximum(out, array_of(EMPTY_MAXIMUM, self.x.dtype)) if self.may_be_empty else out
+        total = pool_sum(widened(x), *self.geometry)
+        return (total / self.divisors(total.dtype)).astype(x.dtype, copy=False)
+
+    def gradient(self, g: Tensor) -> Any:
+        return [self.again(f"{self.name}_grad", out=self.out, out_grad=g)]
+
+    def factors(self) -> Factors:
+        return per_plane(1, self.x.ndim, [] if self.is_max else [(0,)])
+
+    def linalg(self, b: Loops) -> Tensor:
+        x, (window, strides, pads) = self.x.astype(wide(self.x.dtype)), self.geometry
+        if self.is_global:
+            out = (op.max if self.is_max else op.mean)(x, range(2, x.ndim), True)
+        elif self.is_max:
+            out = b.pool(padded(x, pads, EMPTY_MAXIMUM), "max", window, strides)
+        else:
+            out = self.divided(b.pool(padded(x, pads), "sum", window, strides))
+        return out.astype(self.x.dtype)
+
+    def onnx(self, g: Graph) -> Any:
+        """Runtimes disagree on windows that overhang, so these get padding of their own."""
+        x, (window, strides, pads) = self.x, self.geometry
+        kind = "MaxPool" if self.is_max else "AveragePool"
+        if self.is_global:
+            return g.node(f"Global{kind}", x)
+        if not are_fixed(*window):
+            return self.in_general()
+        attributes: dict[str, Any] = {"kernel_shape": window, "strides": strides}
+        amounts = None if self.may_be_empty else onnx_pads(pads)
+        if amounts and all(amount < taps for amount, taps in zip(amounts, window * 2, strict=True)):
+            if self.is_max or self.exclusive:
+                return g.node(kind, x, pads=amounts, **attributes)
+            if self.is_uniform:
+                return g.node(kind, x, pads=amounts, count_include_pad=1, **attributes)
+        out = self.out.like()
+        out.value = g.node(kind, padded(x, pads, EMPTY_MAXIMUM * self.is_max), **attributes)
+        return out if self.is_max else self.divided(out * prod(window))
+
+
+@primitive("pool2d_grad", "pool3d_grad")
+class PoolGrad(Pool):
+    out: Tensor  # pyright: ignore[reportIncompatibleVariableOverride]
+    out_grad: Tensor
+    IMAGES = ("x", "out", "out_grad")
+
+    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+        super().__init__(name, arguments)
+        self.pooled = self.__dict__.pop("out")  # `out` is this call's own result
+
+    def decompose(self) -> Tensor | None:
+        self.out = self.pooled
+        return super().decompose()
+
+    def in_general(self) -> Tensor:
+        x, g, bins = self.x, self.out_grad, self.bins()
+        if self.is_max:
+            g = op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g
+            return added_at(g, winners(x, bins), x.shape[2:])
+        g = self.divided(g.astype(wide(g.dtype)))
+        g = op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g
+        for axis, each in enumerate(bins, 2):
+            g = mixed(g, axis, each.members(x.shape[axis]))
+        return g.astype(x.dtype)
+
+    def infer(self) -> Tensor:
+        same_shape(super().infer().shape, self.out_grad.shape, "the result and its gradient")
+        return self.x.like()
+
+    def kernel(self) -> np.ndarray:
+        x, g = self.x.data, self.out_grad.data
+        if self.is_max:
+            return pool_max_grad(x, self.pooled.data, g, *self.geometry)
+        g = widened(g)
+        return pool_sum_grad(g / self.divisors(g.dtype), x.shape, *self.geometry).astype(x.dtype, copy=False)
+
+    def gradient(self, g: Tensor) -> Any:
+        if not self.is_max:
+            return [None, None, self.again(self.name.removesuffix("_grad"), x=g)]
+        bins = self.bins()
+        g = taken_from(g, winners(self.x, bins))
+        return [None, None, op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g]
+
+    def factors(self) -> Factors:
+        return per_plane(3, self.x.ndim, [(2,)])
+
+    def linalg(self, b: Any) -> Tensor:
+        if self.is_global and not self.is_max:
+            return self.divided(self.out_grad).expand(self.x.shape)
+        return self.in_general()
+
+    onnx = linalg  # pyright: ignore[reportAssignmentType]
