@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 
 PIPELINE = (
     "--llvm-request-c-wrappers",
-    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops"
-    " function-boundary-type-conversion=identity-layout-map",
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
     "--buffer-deallocation-pipeline",
     "--convert-bufferization-to-memref",
     "--convert-linalg-to-loops",
@@ -64,6 +63,15 @@ def _descriptor(array: np.ndarray) -> np.ndarray:
     return np.array([array.ctypes.data, array.ctypes.data, 0, *array.shape, *strides], np.int64)
 
 
+def _copy_out(dtype: np.dtype, start: int, offset: int, *layout: int) -> np.ndarray:
+    shape, strides = layout[: len(layout) // 2], [n * dtype.itemsize for n in layout[len(layout) // 2 :]]
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    span = dtype.itemsize + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    memory = ctypes.string_at(start + offset * dtype.itemsize, span)
+    return np.ndarray(shape, dtype, memory, strides=strides).copy()
+
+
 def load(exported: LinalgModule, level: int = 2) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
     """`level` is LLVM's optimisation level."""
     optimiser, support, linker = _find_tools()
@@ -98,9 +106,8 @@ def load(exported: LinalgModule, level: int = 2) -> Callable[[Sequence[np.ndarra
         main(*(ctypes.c_void_p(descriptor.ctypes.data) for descriptor in descriptors))
         outputs, allocations, words = [], set(), iter(results.tolist())
         for tensor in exported.outputs.values():
-            allocation, start, _, *layout = (next(words) for _ in range(3 + 2 * tensor.ndim))
-            outputs.append(np.empty(layout[: tensor.ndim], numpy_dtype(tensor.dtype)))
-            ctypes.memmove(outputs[-1].ctypes.data, start, outputs[-1].nbytes)
+            allocation, *view = (next(words) for _ in range(3 + 2 * tensor.ndim))
+            outputs.append(_copy_out(numpy_dtype(tensor.dtype), *view))
             allocations.add(allocation)
         for allocation in allocations:
             free(ctypes.c_void_p(allocation))
