@@ -142,6 +142,8 @@ def _run(program, path, inputs, wanted):
     place, scope, wanted = paddle.CPUPlace(), paddle.static.Scope(), list(wanted)
     if names := _parameter_names(program):
         tensors = [scope.var(name).get_tensor() for name in names]
+        for tensor in tensors:  # Paddle asks each tensor for its place before it loads into it.
+            tensor.set(np.zeros(1, np.float32), place)
         paddle.base.core.load_combine_func(str(path.with_suffix(".pdiparams")), names, tensors, False, place)
     feed = {name: paddle.base.core.DenseTensor() for name in inputs}
     for name, array in inputs.items():
