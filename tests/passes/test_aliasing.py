@@ -63,8 +63,7 @@ def loop(body, yielded):
       %j = pd_op.increment(%i) : $S
       %c = pd_op.less_than(%j, %three) : $B
       pir_cf.yield(%c, %j, {yielded})
-    }}
-    %later = pd_op.subtract(%a, %x) : $T"""
+    }}"""
 
 
 WIDE = "%wide = pd_op.full_int_array {value = [1, 2], dtype = int64} : tensor<2xi64>\n"
@@ -88,7 +87,7 @@ SHARING = {
         else { pir_cf.yield(%a) }  %c = pd_op.add_(%r, %one) : $T""",
         ["%a"],
     ),
-    "loop value": (loop("%w = pd_op.add_(%v, %one) : $T", "%w"), ["%r", "%later"]),
+    "loop value": (loop("%w = pd_op.add_(%v, %one) : $T", "%w"), ["%a"]),
     "outer value": (
         loop("%w = pd_op.add_(%one, %x) : $T  %u = pd_op.add(%v, %one) : $T", "%u"),
         ["%r", "%one"],

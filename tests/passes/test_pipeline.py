@@ -51,7 +51,11 @@ def test_printing_and_timing_follow_each_pass():
 
 @pytest.mark.parametrize(
     ("pipeline", "message"),
-    [("dce,csee", "no pass 'csee'; the passes are"), ("dce{x=1}", "pass dce: .*x"), ("dce cse", "column 4")],
+    [
+        ("dce,csee", "no pass 'csee'; the passes are"),
+        ("dce{x=1}", "pass dce: .*x"),
+        ("dce cse", "Expected a comma"),
+    ],
 )
 def test_a_wrong_pipeline_runs_nothing(pipeline, message):
     module = program("", [])

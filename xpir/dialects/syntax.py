@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import IO
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import FunctionType, LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Attribute, Operation, OpResult, Region, SSAValue
 from xdsl.parser import Parser, ParserState
 from xdsl.printer import Printer
@@ -23,6 +24,7 @@ from xpir.errors import FormatError, LimitError, XpirError
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.]")
 _NUMBER_AT_END = re.compile(r"(_\d+)+$")
+_LOCATION_ALIAS = re.compile(r"^(#\w+) = loc\(", re.MULTILINE)
 _GENERIC_ATTRIBUTES = re.compile(r"\{[^\n]*\}(?= : \()")
 _GENERIC_TYPE = re.compile(r"\([^\n]*(?= loc\()|\([^\n]*")
 
@@ -126,6 +128,20 @@ class _Parser(Parser):
         super().__init__(make_context(), "")
         self._parser_state = ParserState(_Lexer(Input(text, name)))
         self.depth = 0
+
+    @cached_property
+    def _location_aliases(self) -> dict[str, int]:
+        return {match[1]: match.end() for match in _LOCATION_ALIAS.finditer(self.lexer.input.content)}
+
+    def _parse_location(self) -> LocationAttr:
+        # mlir-opt defines the aliases of locations after their uses, which xDSL cannot follow.
+        token = self._current_token
+        if token.kind is not MLIRTokenKind.HASH_IDENT or token.text not in self._location_aliases:
+            return super()._parse_location()
+        self._resume_from(self._location_aliases[token.text])
+        location = self._parse_location()
+        self._resume_from(token.span.end)
+        return location
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
         if self.depth > limits.MAX_NESTING + 1:

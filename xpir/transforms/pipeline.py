@@ -19,8 +19,7 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
     try:
         specs = list(parse_pipeline(pipeline))
     except ArgSpecParseError as error:
-        place = f"pipeline {pipeline!r}, column {error.token.span.start + 1}"
-        raise PipelineError(error.msg, place=place) from None
+        raise PipelineError(str(error)) from None
     passes = []
     for spec in specs:
         if spec.name not in PASSES:

@@ -80,6 +80,7 @@ class _Remover:
         self.parameters: dict[str, Cell] = {}
         self.late_readers: list[tuple[Operation, int, SSAValue, int]] = []
         self.helpers: list[Operation] = []
+        self.loop_inputs: list[tuple[WhileOp, int]] = []
 
     def run(self) -> None:
         end = make_op(YieldOp.name, (), {}, ())  # Something to insert before, even at the very end.
@@ -96,6 +97,10 @@ class _Remover:
         for helper in reversed(self.helpers):
             if not any(result.uses for result in helper.results):
                 erase(helper)
+        # Paddle's executor may free a loop's input although a later op reads it, so each gets a copy.
+        for loop, slot in self.loop_inputs:
+            if (value := loop.operands[slot]).has_more_than_one_use():
+                loop.operands[slot] = self.emit("pd_op.assign", [value], [value.type], loop).results[0]
 
     def _update_outputs(self, end: Operation) -> None:
         """Outputs show a value as it is when the program ends."""
@@ -281,7 +286,7 @@ class _Remover:
                 self.define(result, [origin for place in places if place for origin in place.cell.origins])
 
     def rewrite_loop(self, op: WhileOp) -> None:
-        body = op.body.block
+        body, count = op.body.block, len(op.inputs)
         slots = [slot for slot, argument in enumerate(body.args) if argument in self.tracked]
         # A loop value that each pass hands on unchanged, or overwritten, is the memory that came in.
         threaded = {
@@ -312,6 +317,7 @@ class _Remover:
                         use.operation.operands[use.index] = body.args[slot]
                 state = State(op.results[slot], state.spoiled_by)
             self.memory.set(cell, state)
+        self.loop_inputs += [(op, slot + 1) for slot in (*slots, *range(count, len(body.args)))]
         for slot in slots:
             if slot in threaded:
                 self.places[op.results[slot]] = threaded[slot]
