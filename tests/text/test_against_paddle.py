@@ -64,7 +64,8 @@ def test_paddle_runs_a_released_model_read_from_text(model, tmp_path):
 @pytest.mark.parametrize("folder", EXAMPLES, ids=lambda folder: folder.name)
 def test_paddle_runs_an_example_read_from_text(folder, tmp_path):
     path, inputs = folder / "inference.json", dict(np.load(folder / "input.npz"))
-    assert_outputs_close(oracle.run(through_text(path, tmp_path), inputs), oracle.run(path, inputs))
+    again = through_text(path, tmp_path)
+    assert_outputs_close(oracle.run(again, inputs, "predictor"), oracle.run(path, inputs, "predictor"))
 
 
 def test_paddle_runs_a_program_read_from_old_spellings(tmp_path):
