@@ -8,9 +8,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from xdsl.transforms import get_all_passes
 
+import xpir
 from tests import oracle
 from tests.passes.programs import X, evaluate, program, random_program
 from xpir.dialects.aliasing import all_ops, may_be_written, written_values
+from xpir.dialects.attributes import from_python
 from xpir.dialects.create import make_context
 from xpir.dialects.verify import verify
 from xpir.dialects.weights import attach_weights, weights_of
@@ -141,3 +143,21 @@ def test_a_written_parameter_is_stored_and_read_by_its_namesakes(tmp_path):
 def test_remove_inplace_refuses_by_name(body, message):
     with pytest.raises(UnsupportedError, match=message):
         run_pipeline(program(body, ["%a"]), "remove-inplace")
+
+
+def test_batch_norm_updates_its_statistics_only_when_training(tmp_path):
+    def build(paddle, x):
+        return paddle.nn.BatchNorm1D(3)(x)
+
+    inputs = {"x": np.arange(6, dtype="float32").reshape(2, 3)}
+    path = oracle.export(build, inputs, tmp_path / "before.json")
+    for is_test, updates in ((True, 0), (False, 2)):
+        loaded = xpir.load(path)
+        (norm,) = (op for op in loaded.module.ops if op.name == "pd_op.batch_norm_")
+        flags = {"is_test": is_test, "use_global_stats": False, "trainable_statistics": False}
+        norm.attributes.update({name: from_python(flag, "bool") for name, flag in flags.items()})
+        loaded.save(tmp_path / "same.json")
+        loaded.apply("remove-inplace,cse,dce").save(tmp_path / "after.json")
+        assert sum(op.name == "pir.set_parameter" for op in loaded.module.ops) == updates
+        before, after = (oracle.run(tmp_path / name, inputs) for name in ("same.json", "after.json"))
+        np.testing.assert_array_equal(after["fetch_name_0"], before["fetch_name_0"])

@@ -1,5 +1,6 @@
 from io import StringIO
 
+import numpy as np
 import pytest
 from xdsl.transforms import get_all_passes
 
@@ -62,3 +63,13 @@ def test_a_wrong_pipeline_runs_nothing(pipeline, message):
     with pytest.raises(PipelineError, match=message):
         run_pipeline(module, pipeline)
     assert count(module) == 5
+
+
+@pytest.mark.parametrize("model", ["SLANet"], indirect=True)
+def test_paddle_runs_a_looping_model_after_every_pass(model, tmp_path):
+    loaded = xpir.load(model.path).apply("remove-inplace,canonicalize,cse,dce")
+    assert not any(op.name.endswith("_") for op in all_ops(loaded.module))
+    loaded.save(tmp_path / "m.json")
+    np.testing.assert_equal(
+        oracle.run(tmp_path / "m.json", model.inputs()), oracle.run(model.path, model.inputs())
+    )

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Mapping
 from functools import cache
-from itertools import count
+from itertools import count, takewhile
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from xpir.dialects.attributes import layer_path, to_python
 from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
-from xpir.dialects.create import describe, own_attributes, paddle_name
-from xpir.dialects.pir import KwargOp, NullOp, ParameterOp, file_header
+from xpir.dialects.create import describe, make_op, own_attributes, paddle_name
+from xpir.dialects.pir import KwargOp, NullOp, ParameterOp, SetParameterOp, file_header
 from xpir.errors import UnsupportedError, XpirError
 from xpir.formats.paddle_json import schema
 from xpir.formats.paddle_json.encode import encode_attribute, encode_type
@@ -28,9 +28,28 @@ def write_json(module: ModuleOp) -> str:
     header = _dump({"magic": schema.MAGIC, "trainable": trainable, "version": version})
     writer = _Writer(version, trainable)
     writer.pieces.append(f'{{"base_code":{header},"program":{{"regions":[')
-    writer.region(module.body)
+    writer.region(_with_runnable_updates(module).body)
     writer.pieces.append("]}}")
     return "".join(writer.pieces)
+
+
+def _with_runnable_updates(module: ModuleOp) -> ModuleOp:
+    """Paddle takes a program with `set_parameter` for a start-up program, and cannot fetch from it.
+
+    So in a program with outputs, the updates at its end are saved as copies into the parameters.
+    """
+    if not isinstance(module.body.block.last_op, SetParameterOp):
+        return module
+    if not any(op.name == "pd_op.fetch" for op in module.ops):
+        return module
+    module = module.clone()
+    parameters = {op.parameter_name: op.result for op in module.ops if isinstance(op, ParameterOp)}
+    for op in list(takewhile(lambda op: isinstance(op, SetParameterOp), reversed(module.ops))):
+        if (target := parameters.get(op.attributes["parameter_name"])) is not None:
+            copy = make_op("pd_op.assign_out_", [op.operands[0], target], {}, [target.type], op.location)
+            module.body.block.insert_op_before(copy, op)
+            module.body.block.erase_op(op)
+    return module
 
 
 @cache
