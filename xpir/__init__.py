@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from xpir.bindings import from_mlir as from_mlir
     from xpir.bindings import to_mlir as to_mlir
+    from xpir.builder import Builder as Builder
+    from xpir.builder import cond as cond
+    from xpir.builder import op as op
+    from xpir.builder import while_loop as while_loop
     from xpir.errors import XpirError as XpirError
     from xpir.program import Program as Program
     from xpir.program import load as load
@@ -14,11 +18,15 @@ __version__ = "0.1.0"
 
 # Each public name and its module, which is imported on first use so that `import xpir` costs nothing.
 _EXPORTS = {
+    "Builder": "builder",
     "Program": "program",
     "XpirError": "errors",
+    "cond": "builder",
     "from_mlir": "bindings",
     "load": "program",
+    "op": "builder",
     "to_mlir": "bindings",
+    "while_loop": "builder",
 }
 
 

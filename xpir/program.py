@@ -1,6 +1,7 @@
 """A program with its weights: load it, transform it, save it."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TextIO
 
@@ -42,6 +43,34 @@ class Program:
         verify(self.module)
         with targeting(self.module, paddle):
             save_model(self.module, Path(path), generic=generic, source=self.source)
+
+    def info(self) -> dict[str, Any]:
+        """What `xpir info --json` prints: shapes as formulas, constraints, counts and possible targets."""
+        from xpir.summary import summarise
+
+        return summarise(self.module)
+
+    def set_shapes(self, shapes: Mapping[str, Sequence[int | None]]) -> Self:
+        """Fix inputs' sizes, or free them with None. Sizes that the model cannot take are refused."""
+        return self._operate("set_shapes", shapes)
+
+    def set_outputs(self, values: Sequence[str]) -> Self:
+        """Make these values, such as "%7" or "%conv2d_9", the outputs, and drop what they do not need."""
+        return self._operate("set_outputs", values)
+
+    def cut_before(self, op: str) -> Self:
+        """Make the operands of the first op of this name the outputs, and drop the rest."""
+        return self._operate("cut_before", op)
+
+    def rename(self, names: Mapping[str, str]) -> Self:
+        """Give inputs and outputs new names, by their old ones."""
+        return self._operate("rename", names)
+
+    def _operate(self, operation: str, argument: Any) -> Self:
+        from xpir.transforms import surgery
+
+        getattr(surgery, operation)(self.module, argument)
+        return self
 
     def optimised(self) -> "Program":
         """A copy, made ready for an export or an engine."""

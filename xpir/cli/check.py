@@ -3,20 +3,23 @@
 from argparse import ArgumentParser, Namespace
 
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 from xpir.cli.arguments import add_model, counted, notice_missing_weights, open_model
-from xpir.cli.terminal import paint, printable
+from xpir.cli.terminal import notice, paint, printable
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import OpaqueAttr
 from xpir.dialects.create import describe, is_counted, is_unknown, op_name
 from xpir.errors import UnsupportedError
 from xpir.formats.stored_weights import UsedWeights
+from xpir.ops.analysis import Shapes, infer_shapes
 
 EXAMPLES = """
 xpir check inference.json
 xpir check models/convnet
 """
+
+_MOST_NOTICES = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     program = open_model(args.model)
     _require_known(program.module)
+    _report_false_types(infer_shapes(program.module))
     weights = UsedWeights(program.module)
     weights.verify()
     notice_missing_weights(program)
@@ -33,6 +37,19 @@ def run(args: Namespace) -> int:
     parameters = counted(len(weights) + len(weights.missing), "parameter")
     print(f"{printable(args.model)}: {paint('ok', 'green')} ({counted(ops, 'op')}, {parameters})")
     return 0
+
+
+def _report_false_types(shapes: Shapes) -> None:
+    """Paddle saves such types and runs them, so they are no error."""
+    false = list(shapes.false_types())
+    for value in false[:_MOST_NOTICES]:
+        owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+        inferred = shapes[value].like(shapes.shape(value))
+        notice(f"{owner and describe(owner)}: the stored type {value.type} is false; it is {inferred}")
+    if len(false) > _MOST_NOTICES:
+        notice(
+            f"{counted(len(false) - _MOST_NOTICES, 'more false type')}; `xpir opt -p infer-shapes` mends all"
+        )
 
 
 def _is_opaque(attribute: Attribute) -> bool:

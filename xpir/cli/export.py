@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from xpir.cli.arguments import add_model, open_model, output_path
+from xpir.cli.surgery import add_surgery, operate
 from xpir.cli.terminal import working
 from xpir.export import EXPORTERS
 
@@ -16,11 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="OUT", required=True, help=f"the file to write ({', '.join(EXPORTERS)})"
     )
+    add_surgery(parser)
 
 
 def run(args: Namespace) -> int:
     output = output_path(args.output, EXPORTERS)
-    program = open_model(args.model)
+    program = operate(open_model(args.model), args)
     if program.source and output.exists() and output.samefile(program.source):
         raise ArgumentTypeError(f"the export would overwrite the model itself: {output}")
     with working(f"exporting {output}"):

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from xpir.cli.arguments import add_model, notice_missing_weights, open_model, output_path
+from xpir.cli.surgery import add_surgery, operate
 from xpir.cli.terminal import working
 from xpir.dialects.verify import verify
 from xpir.formats.files import FORMATS, format_program
@@ -35,13 +36,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--print-ir-after-all", action="store_true", help="print the program after each pass, to stderr"
     )
     parser.add_argument("--timing", action="store_true", help="print each pass's time, to stderr")
+    add_surgery(parser)
 
 
 def run(args: Namespace) -> int:
     output = None if args.output in (None, "-") else output_path(args.output, FORMATS)
     if args.generic and output and output.suffix.lower() != ".mlir":
         raise ArgumentTypeError("--generic needs MLIR output")
-    program = open_model(args.model)
+    program = operate(open_model(args.model), args)
     if args.passes:
         with working("running passes"):
             program.apply(

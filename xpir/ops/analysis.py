@@ -46,10 +46,11 @@ class Shapes(Replay):
 
     def shape(self, value: SSAValue) -> Shape:
         """A tensor's shape, simplified by all that is known where it is defined."""
-        owner = value.owner
-        block = owner if isinstance(owner, Block) else owner.parent
-        constraints = self.block_constraints.get(block, self.constraints)  # pyright: ignore
-        return tuple(map(constraints.simplify, self.values[value].shape))
+        return tuple(map(self.constraints_at(value.owner).simplify, self.values[value].shape))
+
+    def constraints_at(self, place: Operation | Block) -> Constraints:
+        block = place if isinstance(place, Block) else place.parent
+        return self.constraints if block is None else self.block_constraints.get(block, self.constraints)
 
     def type_of(self, value: SSAValue) -> Attribute:
         """The most exact IR type; the stored one gives the encoding."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from xpir.ops.factors import Factors
     from xpir.ops.graph import Graph
     from xpir.ops.loops import Loops
+    from xpir.symbolic import Dim
 
 Arguments: TypeAlias = dict[str, Any]
 Form: TypeAlias = Literal["kernel", "gradient", "factors", "linalg", "onnx"]
@@ -56,6 +57,10 @@ class Primitive:
     def infer(self) -> Any:
         """The results' shapes and dtypes."""
         raise NotImplementedError
+
+    def flops(self) -> Dim:
+        """Arithmetic operations; a multiply and an add are two."""
+        return 0
 
     def kernel(self) -> Any:
         """The results as arrays, from the operands' `data`, which it must not change."""

@@ -25,7 +25,7 @@ class ShapeTracer(Tracer):
     def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
         scope = self.scope
         # Models repeat their layers, so most calls have been seen before.
-        key = (signature.name, scope.constraints, *map(_key, arguments.values()))
+        key = scope.constraints, call_key(signature, arguments)
         results = scope.inferred.get(key)
         if results is not None:
             return [map_tensors(self._fresh_copy, value) for value in results]
@@ -92,6 +92,11 @@ def infer(scope: Scope, signature: Signature, arguments: Arguments) -> list[Valu
     """The results of one call, as new handles."""
     with ShapeTracer(scope) as tracer:
         return tracer.call(signature, arguments)
+
+
+def call_key(signature: Signature, arguments: Arguments) -> tuple[Any, ...]:
+    """Equal for calls that must give equal shapes."""
+    return signature.name, *map(_key, arguments.values())
 
 
 def _key(value: Any) -> Any:

@@ -17,7 +17,7 @@ from xpir.ops.context import ACTIVE, op
 from xpir.ops.definition import Arguments, as_returned
 from xpir.ops.dtypes import array_of, dtype_for, dtype_name, is_inexact, is_integer
 from xpir.ops.tensor import Tensor, Value, dims_array, tensors_in
-from xpir.symbolic import Dim, Expr, interpret
+from xpir.symbolic import Constraints, Dim, Expr, interpret
 
 if TYPE_CHECKING:
     from xdsl.ir import Operation
@@ -83,10 +83,10 @@ class Tracer:
         """Receive an output of the program that is being replayed."""
 
     @contextmanager
-    def region(self) -> Iterator[None]:
-        """What is learnt or computed in a region holds only there."""
+    def region(self, constraints: Constraints | None = None) -> Iterator[None]:
+        """What is learnt or computed in a region holds only there. It starts from `constraints`, if given."""
         outer = self.scope.constraints, self.computed_sizes
-        self.scope.constraints, self.computed_sizes = outer[0].child(), outer[1].new_child()
+        self.scope.constraints, self.computed_sizes = (constraints or outer[0]).child(), outer[1].new_child()
         try:
             yield
         finally:

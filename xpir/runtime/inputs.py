@@ -9,26 +9,25 @@ from xdsl.ir import Operation
 from xpir.dialects.types import dtype_of, numpy_dtype, shape_of
 from xpir.errors import InputError, UnsupportedError
 from xpir.ops.analysis import Shapes
+from xpir.ops.input_sizes import InputSizes
 from xpir.ops.interface import inputs_of
 from xpir.ops.tensor import Tensor
 from xpir.runtime.steps import place_of
-from xpir.symbolic import Constraint, Dim, symbols_of
 
 
 class Inputs:
     """What a program accepts: names, dtypes, ranks, and the sizes that its ops can work with."""
 
     def __init__(self, shapes: Shapes, numbers: Mapping[Operation, int]) -> None:
-        self._numbers = numbers
-        self._constraints = shapes.constraints
+        self._sizes = InputSizes(shapes, lambda op: place_of(op, numbers.get(op)))
         self._declared: dict[str, tuple[str, tuple[int, ...]]] = {}
-        self._axes: dict[str, tuple[str, int]] = {}  # each symbol's input and axis
         for name, value in inputs_of(shapes.module).items():
             tensor = shapes[value]
             if type(tensor) is not Tensor:
-                raise UnsupportedError(f"input {name!r} is a {value.type}, and only dense tensors can be given")
+                raise UnsupportedError(
+                    f"input {name!r} is a {value.type}, and only dense tensors can be given"
+                )
             self._declared[name] = dtype_of(value.type), shape_of(value.type)
-            self._axes |= {str(size): (name, axis) for axis, size in enumerate(tensor.shape) if _is_free(size)}
 
     @property
     def names(self) -> list[str]:
@@ -39,11 +38,7 @@ class Inputs:
         if given.keys() != self._declared.keys():
             raise InputError(self._name_complaint(given))
         arrays = {name: self._array(name, given[name]) for name in self._declared}
-        sizes = {symbol: arrays[name].shape[axis] for symbol, (name, axis) in self._axes.items()}
-        # Constraints are simplified for sizes of 1 or more. Each op checks an empty tensor for itself.
-        sizes = {symbol: size for symbol, size in sizes.items() if size}
-        if (broken := self._constraints.violated(sizes)) is not None:
-            raise InputError(self._size_complaint(broken, sizes))
+        self._sizes.check({name: array.shape for name, array in arrays.items()})
         return list(arrays.values())
 
     def _text(self, name: str) -> str:
@@ -72,22 +67,6 @@ class Inputs:
             found = f"{array.dtype.name}[{', '.join(map(str, array.shape))}]"
             raise InputError(f"input {name!r} must be {self._text(name)}, not {found}")
         return array.astype(wanted, copy=False)  # in this machine's byte order
-
-    def _size_complaint(self, broken: Constraint, sizes: Mapping[str, int]) -> str:
-        symbols = sorted(str(symbol) for symbol in broken.condition.symbols)
-        facts, hints = [], []
-        for symbol in symbols:
-            name, axis = self._axes[symbol]
-            facts.append(f"axis {axis} of input {name!r} ({symbol}) is {sizes[symbol]}")
-            if nearest := self._constraints.nearest(symbol, sizes):
-                hints.append(f"{symbol} = {' or '.join(map(str, nearest))}")
-        needer = "the model" if broken.origin is None else place_of(broken.origin, self._numbers.get(broken.origin))
-        hint = f"; the nearest that works is {', or '.join(hints)}" if hints else ""
-        return f"{' and '.join(facts)}, but {needer} needs {broken.condition}{hint}"
-
-
-def _is_free(size: Dim) -> bool:
-    return symbols_of(size) == {str(size)}
 
 
 def _from_python(array: np.ndarray, dtype: np.dtype) -> np.ndarray:

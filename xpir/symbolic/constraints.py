@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from xpir.symbolic.algebra import broadcast_parts, broadcast_within
@@ -93,9 +93,13 @@ class Constraints:
         self._recorded += added
         return True
 
-    def formulas(self) -> list[str]:
-        """Python expressions that are all true for exactly the sizes that meet every requirement."""
-        return list(map(str, summarise([constraint.condition for constraint in self._recorded])))
+    def formulas(self, over: Container[str] | None = None) -> list[str]:
+        """Python expressions that are all true for exactly the sizes that meet every requirement.
+
+        With `over`, only for the requirements that speak of no other symbols.
+        """
+        conditions = [c.condition for c in self._recorded if over is None or _is_given(c.condition, over)]
+        return list(map(str, summarise(conditions)))
 
     def violated(self, sizes: Mapping[str, int]) -> Constraint | None:
         """The first constraint that the sizes break. Those over a symbol with no size are passed over."""
@@ -134,5 +138,5 @@ def _complexity(d: Dim) -> tuple[int, int]:
     return newest_birth(d), size_of(d)
 
 
-def _is_given(condition: Condition, sizes: Mapping[str, int]) -> bool:
+def _is_given(condition: Condition, sizes: Container[str]) -> bool:
     return all(size.args[0] in sizes for size in condition.symbols)

@@ -15,6 +15,7 @@ PASSES = {
     "convert-pir-to-linalg": "export.linalg.rewrite.ConvertPirToLinalg",
     "cse": "transforms.cse.CommonSubexpressionElimination",
     "dce": "transforms.dce.DeadCodeElimination",
+    "infer-shapes": "transforms.infer_shapes.InferShapes",
     "remove-inplace": "transforms.remove_inplace.RemoveInplace",
     "decompose": "transforms.decompose.Decompose",
 }

@@ -21,6 +21,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import REAL_PART, is_complex, is_inexact, is_integer, promote
 from xpir.ops.factors import axes, broadcast_axes
+from xpir.symbolic import Dim
 
 
 class Member(NamedTuple):
@@ -65,6 +66,9 @@ class Elementwise(Primitive):
         require(self.member.takes != "bits" or not is_inexact(dtype), f"it takes integers, not {dtype}")
         dtype = REAL_PART.get(dtype, dtype) if gives == "real" else gives or dtype
         return Tensor(broadcast_shapes(*[x.shape for x in self.operands]), dtype)
+
+    def flops(self) -> Dim:
+        return self.out.size
 
     def kernel(self) -> np.ndarray:
         result = self.member.kernel(*[x.data for x in self.operands])

@@ -19,7 +19,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import HALVES, is_complex
 from xpir.ops.factors import axes, broadcast_axes
-from xpir.symbolic import product
+from xpir.symbolic import Dim, product
 
 
 def _swap_if(flag: bool, items: Any) -> tuple[Any, ...]:
@@ -52,6 +52,9 @@ class MatMul(Primitive):
         *y_batch, y_inner, columns = _swap_if(self.transpose_y, self.y.shape)
         same(x_inner, y_inner, "the inner sizes")
         return self.x.like((*broadcast_shapes(tuple(x_batch), tuple(y_batch)), rows, columns))
+
+    def flops(self) -> Dim:
+        return 2 * self.out.size * self.x.shape[-2 if self.transpose_x else -1]
 
     def _oriented(self) -> list[tuple[Tensor, tuple[int, ...]]]:
         pairs = (self.x, self.transpose_x), (self.y, self.transpose_y)

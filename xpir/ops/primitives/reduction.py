@@ -23,7 +23,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import highest, lowest, wide
 from xpir.ops.factors import axes
-from xpir.symbolic import maximum, minimum
+from xpir.symbolic import Dim, maximum, minimum
 
 
 class Reduction(Primitive):
@@ -55,6 +55,9 @@ class Reduction(Primitive):
     def infer(self) -> Tensor:
         shape = [size for axis, size in enumerate(self.x.shape) if axis not in self.reduced]
         return self.x.like(self.kept_shape if self.keepdim else shape)
+
+    def flops(self) -> Dim:
+        return self.x.size
 
     def kernel(self) -> np.ndarray:
         data = self.x.data
