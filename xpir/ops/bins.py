@@ -1,11 +1,17 @@
 """Pooling windows as tensors of positions: the general form, for what no dedicated kernel or node does."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_, mul
 from typing import NamedTuple
 
-from xpir.ops import Tensor, filled, iota, op, put
+import numpy as np
+
+from xpir.ops import Tensor, filled, iota, op, put, require
 from xpir.ops.spatial import Slide, along
 from xpir.symbolic import Dim, ceil_div, product
+
+EMPTY_MAXIMUM = float(np.finfo(np.float32).min)  # Paddle's, for a window that lies wholly in the padding
 
 
 class Bins(NamedTuple):
@@ -25,6 +31,7 @@ class Bins(NamedTuple):
 
     @staticmethod
     def adaptive(size: Dim, count: Dim) -> "Bins":
+        require(count > 0, f"the result cannot have a size of {count}")
         edges = iota(count) * size
         return Bins(edges // count, (edges + (size + count - 1)) // count, ceil_div(size + count - 1, count))
 
@@ -43,11 +50,13 @@ class Bins(NamedTuple):
 
 
 def volumes(bins: Sequence[Bins]) -> Tensor:
-    """The number of elements in each window."""
-    first, *rest = [along(each.lengths, axis, len(bins)) for axis, each in enumerate(bins)]
-    for lengths in rest:
-        first *= lengths
-    return first
+    """The number of elements in each window. Like Paddle's, it can be negative for one past the input."""
+    return reduce(mul, [along(each.lengths, axis, len(bins)) for axis, each in enumerate(bins)])
+
+
+def are_filled(bins: Sequence[Bins]) -> Tensor:
+    """Whether each window holds any of the input."""
+    return reduce(and_, [along(each.lengths > 0, axis, len(bins)) for axis, each in enumerate(bins)])
 
 
 def sums(x: Tensor, bins: Sequence[Bins]) -> Tensor:

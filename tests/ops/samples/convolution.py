@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
 from tests.ops.sample import array, call, fixed, floats
 
 
@@ -46,6 +49,40 @@ SAMPLES = [
         *(VOLUME, weights(3, 2, 2, 3, 1), floats(1, 3, 3, 3, 3), [1, 2, 1], [0, 1, 0]),
         **PLAIN | {"dilations": [1, 1, 1], "data_format": "NCDHW"},
     ),
+]
+
+
+def correlate(x, w):
+    """An unpadded convolution of stride 1, in which filter `i` reads every channel, or channel `i` alone."""
+    windows = sliding_window_view(x, w.shape[2:], tuple(range(2, x.ndim)))
+    windows = windows.reshape(*windows.shape[: x.ndim], -1)
+    flat = w.reshape(*w.shape[:2], -1)
+    return (
+        np.einsum("nc...t,fct->nf...", windows, flat)
+        if w.shape[1] > 1
+        else np.einsum("nc...t,cot->nc...", windows, flat)
+    )
+
+
+# Paddle's CPU build has no kernels for these.
+SAMPLES += [
+    call("depthwise_conv2d_bias", X, weights(4, 1, 3, 3), weights(4), groups=4).but(
+        reference=lambda input, filter, bias: correlate(input, filter) + bias[:, None, None]
+    ),
+    call("depthwise_conv3d_bias", VOLUME, weights(2, 1, 2, 2, 2), None, groups=2).but(
+        reference=lambda input, filter: correlate(input, filter)
+    ),
+    call("conv2d_transpose_bias", SMALL, weights(4, 3, 1, 1), weights(3), data_format="NHWC").but(
+        reference=lambda x, filter, bias: x @ filter[..., 0, 0] + bias
+    ),
+    call("fused_conv2d_add_act", X, W, weights(6), floats(2, 6, 5, 5)).but(
+        reference=lambda input, filter, bias, residual_data: np.maximum(
+            correlate(input, filter) + bias[:, None, None] + residual_data, 0
+        )
+    ),
+    call(
+        "fused_conv2d_add_act", LAST, weights(3, 1, 1, 4), None, None, data_format="NHWC", activation="tanh"
+    ).but(reference=lambda input, filter: np.tanh(input @ filter[:, 0, 0].T)),
 ]
 
 INVALID = [

@@ -49,6 +49,16 @@ SAMPLES = [
     resize("trilinear", VOLUME, scale=[2.0, 2.0, 2.0]),
 ]
 
+SAMPLES += [
+    call("interp_antialias", **resize(method, floats(1, 2, 7, 9), size, **options).arguments)
+    for method, size, options in [
+        ("bilinear", [3, 12], {}),
+        ("bicubic", [1, 4], {"data_format": "NHWC"}),
+        ("bicubic", [4, 11], {"align_corners": True}),
+        ("bilinear", [], {"scale": [0.5, 0.75]}),
+    ]
+]
+
 GRID = floats(2, 3, 4, 2, low=-1.6, high=1.6)
 SAMPLES += [
     call("grid_sample", X, GRID, "bilinear", padding, corners)

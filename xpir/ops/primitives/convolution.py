@@ -1,5 +1,6 @@
 """Convolution in two and three dimensions, its transpose, and their gradients."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -64,11 +65,23 @@ class Filtering(Spatial):
         """The last arguments of each array kernel."""
         return self.strides, [each.pads for each in self.slides], self.spacing, self.groups
 
-    def labels(self) -> tuple[Any, Any, Any]:
-        """Those of the larger image, of the filter and of the smaller image."""
-        space = [()] * self.rank
-        c, f = [("channel",), ("filter",)] if self.groups == 1 else [(), ()]
-        return [("batch",), c, *space], [f, c, *space], [("batch",), f, *space]
+    def roles(self, operands: str, results: str, linear: Sequence[Sequence[int]]) -> Factors:
+        """The factors, given what each tensor is: the Larger image, the Filter or the Smaller image."""
+        space, w, groups = [()] * self.rank, self.filter, self.groups
+        group = ("group",) * (groups > 1)
+        labels = {
+            "L": [("batch",), (*group, "channel"), *space],
+            "F": [(*group, "filter"), ("channel",), *space],
+            "S": [("batch",), (*group, "filter"), *space],
+        }
+        factors = Factors([labels[x] for x in operands], [labels[x] for x in results], linear=linear)
+        if groups == 1:
+            return factors
+        return factors._replace(
+            whole=["channel", "filter"],
+            sizes={"group": groups, "channel": w.shape[1], "filter": w.shape[0] // groups},
+            resize=lambda shapes: {"groups": shapes[(operands + results).index("L")][1] // w.shape[1]},
+        )
 
     def unpadded(self, name: str, **changes: Any) -> Any:
         plain = {"paddings": [0] * self.rank, "padding_algorithm": "EXPLICIT", "dilations": self.spacing}
@@ -98,8 +111,7 @@ class Convolution(Filtering):
         return self.again(f"{self.plain}_grad", out_grad=g)
 
     def factors(self) -> Factors:
-        x, w, out = self.labels()
-        return Factors([x, w], [out], linear=[(0,), (1,)])
+        return self.roles("LF", "S", [(0,), (1,)])
 
     def linalg(self, b: Loops) -> Any:
         x = padded(self.input, [each.pads for each in self.slides])
@@ -146,8 +158,7 @@ class ConvolutionGrad(Convolution):
         return [dx if "filter" in given else None, dw if "input" in given else None, sum(rest, first)]
 
     def factors(self) -> Factors:
-        x, w, out = self.labels()
-        return Factors([x, w, out], [x, w], linear=[(2,)])
+        return self.roles("LFS", "LF", [(2,)])
 
     def linalg(self, b: Any) -> tuple[Tensor, Tensor]:
         x, g, slides = self.input, self.out_grad, self.slides
@@ -205,8 +216,7 @@ class TransposedConvolution(Filtering):
         return [self.unpadded(self.plain, input=g, paddings=amounts).reshape(self.x.shape), dw]
 
     def factors(self) -> Factors:
-        out, w, x = self.labels()
-        return Factors([x, w], [out], linear=[(0,), (1,)])
+        return self.roles("SF", "L", [(0,), (1,)])
 
     def linalg(self, b: Loops) -> Tensor:
         """A convolution of the input, spread out by the strides, with the mirrored filter."""

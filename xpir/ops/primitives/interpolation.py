@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from xpir.ops import (
     Tensor,
     elements,
     iota,
-    known,
     op,
     primitive,
     require,
@@ -23,77 +22,11 @@ from xpir.ops.dtypes import is_float, wide
 from xpir.ops.eager import Eager
 from xpir.ops.kernels.resampling import Table, resample
 from xpir.ops.spatial import Spatial, along, mixed, per_plane, require_choice
-from xpir.symbolic import Dim, equal, maximum, minimum
+from xpir.ops.stretch import Stretch
+from xpir.symbolic import Dim, maximum, minimum
 
 METHODS = {1: ("linear",), 2: ("nearest", "bilinear", "bicubic"), 3: ("nearest", "trilinear")}
 NAMES = [f"{method}_interp" for method in ("nearest", "linear", "bilinear", "trilinear", "bicubic")]
-CUBIC = -0.75  # the slope of the cubic kernel at distance 1
-
-
-class Stretch(NamedTuple):
-    """How `count` new positions lie among the `size` old ones of an axis."""
-
-    size: Any
-    count: Any
-    scale: Any  # a number or a tensor; None where the sizes alone decide
-    is_resized: Any  # 0 if no axis changes its size: Paddle then ignores the scales
-    mode: str  # in ONNX's words, as is `alignment`
-    alignment: str
-
-    def positions(self) -> Tensor:
-        """In float32 whatever the image holds, as in Paddle: its rounding decides which is the nearest."""
-        size, count = self.size, self.count
-        if self.alignment == "align_corners":
-            size, count = size - 1, maximum(count - 1, 1)
-        step = scalar(size, "float32") / scalar(count, "float32")
-        if self.scale is not None:
-            inverse = (1 / scalar(self.scale, "float64")).astype("float32")
-            step = op.where(scalar(self.is_resized, "bool"), inverse, step)
-        step *= scalar(minimum(self.count - 1, 1), "float32")
-        new = iota(self.count, "float32")
-        return (new + 0.5) * step - 0.5 if self.alignment == "pytorch_half_pixel" else new * step
-
-    def taps(self) -> list[tuple[Tensor, Tensor | None]]:
-        """For each new position, the old ones that it reads, with their weights."""
-        at = op.maximum(self.positions(), 0) if self.mode == "linear" else self.positions()
-        left = op.floor(at)
-        t = at - left
-        if self.mode == "nearest":
-            weights = {0: None}
-            if self.alignment == "align_corners":
-                left += (t >= 0.5).astype("float32")
-        elif self.mode == "linear":
-            weights = {0: 1 - t, 1: t}
-        else:
-            weights = {-1: _far(t + 1), 0: _near(t), 1: _near(1 - t), 2: _far(2 - t)}
-        left = left.astype("int64")
-        return [(op.minimum(op.maximum(left + i, 0), self.size - 1), w) for i, w in weights.items()]
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the scale says no more than the sizes do."""
-        if self.scale is None or isinstance(self.scale, Tensor):
-            return self.scale is None
-        top, bottom = self.scale.as_integer_ratio()
-        return known(equal(self.size * top, self.count * bottom))
-
-    @property
-    def suits_onnx(self) -> bool:
-        """Resize divides where Paddle multiplies, which must not change the nearest position."""
-        if self.mode != "nearest":
-            centred = self.mode == "cubic" and self.alignment != "align_corners"
-            return self.is_plain and (not centred or known(self.count > 1))
-        ratios = [(n, 1) for n in (1, 2, 3, 4, 8, 16, 32)] + [(1, n) for n in (2, 4, 8, 16, 32)]
-        is_exact = any(known(equal(self.size * top, self.count * bottom)) for top, bottom in ratios)
-        return self.is_plain and is_exact and self.alignment == "asymmetric"
-
-
-def _near(distance: Tensor) -> Tensor:
-    return ((CUBIC + 2) * distance - (CUBIC + 3)) * distance * distance + 1
-
-
-def _far(distance: Tensor) -> Tensor:
-    return ((CUBIC * distance - 5 * CUBIC) * distance + 8 * CUBIC) * distance - 4 * CUBIC
 
 
 @lru_cache(256)
@@ -276,3 +209,18 @@ class InterpolationGrad(Interpolation):
 
     def onnx(self, g: Graph) -> Tensor:
         return self.in_general()
+
+
+@primitive("interp_antialias")
+class Antialiased(Interpolation):
+    """When shrinking, the filter widens to cover every old position."""
+
+    def decompose(self) -> Tensor:
+        moved = Spatial.decompose(self)
+        if moved is not None:
+            return moved
+        require_choice("interp_method", self.interp_method, "bilinear", "bicubic")
+        x = self.x.astype(wide(self.x.dtype) if is_float(self.x.dtype) else "float32")
+        for axis, stretch in reversed(list(enumerate(self.stretches, 2))):
+            x = mixed(x, axis, stretch.smoothing())
+        return x.astype(self.x.dtype)

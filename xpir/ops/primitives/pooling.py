@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require, same_shape
-from xpir.ops.bins import Bins, added_at, sums, taken_from, volumes, winners
+from xpir.ops.bins import EMPTY_MAXIMUM, Bins, added_at, are_filled, sums, taken_from, volumes, winners
 from xpir.ops.dtypes import array_of, is_float, wide
 from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
 from xpir.ops.kernels.windows import widened
@@ -24,8 +24,6 @@ from xpir.ops.spatial import (
     slide,
 )
 from xpir.symbolic import product
-
-EMPTY_MAXIMUM = float(np.finfo(np.float32).min)  # Paddle's, for a window that lies wholly in the padding
 
 
 @primitive("pool2d", "pool3d")
@@ -119,7 +117,19 @@ class Pool(Spatial):
 
     def decompose(self) -> Tensor | None:
         moved = super().decompose()
-        return moved if moved is not None or self.slides else self.in_general()
+        if moved is not None:
+            return moved
+        if not self.slides:
+            return self.in_general()
+        if self.adaptive and self.is_max:  # Paddle's own kernel would take the sizes for a window
+            window, strides, _ = self.geometry
+            if self.is_global:
+                return self.again(self.name, adaptive=False, global_pooling=True)
+            if not are_fixed(*window):
+                return self.in_general()
+            plain = {"adaptive": False, "global_pooling": False, "padding_algorithm": "VALID"}
+            return self.again(self.name, kernel_size=window, strides=strides, **plain)
+        return None
 
     def in_general(self) -> Tensor:
         x, bins = self.x, self.bins()
@@ -191,10 +201,10 @@ class PoolGrad(Pool):
     def in_general(self) -> Tensor:
         x, g, bins = self.x, self.out_grad, self.bins()
         if self.is_max:
-            g = op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g
+            g = op.where(are_filled(bins), g, 0) if self.may_be_empty else g
             return added_at(g, winners(x, bins), x.shape[2:])
         g = self.divided(g.astype(wide(g.dtype)))
-        g = op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g
+        g = op.where(are_filled(bins), g, 0) if self.may_be_empty else g
         for axis, each in enumerate(bins, 2):
             g = mixed(g, axis, each.members(x.shape[axis]))
         return g.astype(x.dtype)
@@ -215,7 +225,7 @@ class PoolGrad(Pool):
             return [None, None, self.again(self.name.removesuffix("_grad"), x=g)]
         bins = self.bins()
         g = taken_from(g, winners(self.x, bins))
-        return [None, None, op.where(volumes(bins) > 0, g, 0) if self.may_be_empty else g]
+        return [None, None, op.where(are_filled(bins), g, 0) if self.may_be_empty else g]
 
     def factors(self) -> Factors:
         return per_plane(3, self.x.ndim, [(2,)])
