@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -11,6 +11,10 @@ from xpir.dialects.verify import verify
 from xpir.dialects.weights import Weights, weights_of
 from xpir.formats.files import STANDARD_INPUT, find_program, format_program, load_model, save_model
 from xpir.formats.versions import targeting
+
+if TYPE_CHECKING:
+    from xpir.runtime.calls import Kernels
+    from xpir.runtime.runner import Runner
 
 
 class Program:
@@ -75,6 +79,15 @@ class Program:
     def optimised(self) -> "Program":
         """A copy, made ready for an export or an engine."""
         return Program(self.module.clone(), self.source).apply("remove-inplace,dce")
+
+    def compile(self, engine: str = "numpy", *, kernels: "Kernels | None" = None) -> "Runner":
+        """A function from arrays to arrays, both by name. Later changes to this program do not reach it.
+
+        `kernels` gives the NumPy engine Python functions for further ops, by their full names.
+        """
+        from xpir.runtime.runner import Runner
+
+        return Runner(self.module, engine, kernels)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Optimise a copy, and write it in the format that `path`'s extension names: upstream MLIR."""

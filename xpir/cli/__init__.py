@@ -21,6 +21,8 @@ COMMANDS = {
     "check": "verify a model's structure, types, shapes and weights",
     "info": "list a model's inputs, outputs, ops and parameters",
     "opt": "run passes on a model, and convert it between formats",
+    "run": "run a model on arrays",
+    "diff": "name the first op at which two models, or two engines, differ",
     "export": "optimise a model, and write it as upstream MLIR",
 }
 

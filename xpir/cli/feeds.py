@@ -35,9 +35,15 @@ def read_feeds(items: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
         elif name or len(names) == 1:
             content = {name or names[0]: content}
         else:
-            raise ArgumentTypeError(f"say which input {path} is, as NAME={path}; there are {', '.join(names)}")
+            raise ArgumentTypeError(
+                f"say which input {path} is, as NAME={path}; there are {', '.join(names)}"
+            )
         for key, array in content.items():
             if key in feeds:
                 raise ArgumentTypeError(f"input {key!r} is given twice")
             feeds[key] = array
     return feeds
+
+
+def type_text(array: Any) -> str:
+    return f"{array.dtype}[{', '.join(map(str, array.shape))}]"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from xpir.cli.arguments import add_model, open_model, output_path
-from xpir.cli.feeds import add_feeds, read_feeds
+from xpir.cli.feeds import add_feeds, read_feeds, type_text
 from xpir.cli.terminal import print_table, working
 from xpir.runtime.engines import NUMPY
 
@@ -32,7 +32,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from xpir.formats.arrays import write_arrays
 
-    output, dump = (None if text is None else output_path(text, [".npz"]) for text in (args.output, args.dump))
+    output, dump = (
+        None if text is None else output_path(text, [".npz"]) for text in (args.output, args.dump)
+    )
     if args.profile and args.engine != NUMPY:
         raise ArgumentTypeError(f"--profile needs the {NUMPY} engine")
     program = open_model(args.model)
@@ -62,9 +64,12 @@ def print_outputs(outputs: Mapping[str, Any]) -> None:
 def _summary(value: Any) -> tuple[str, str]:
     if value is None or isinstance(value, list):
         return "absent" if value is None else f"list of {len(value)}", ""
-    first = [f"{item:.5g}" if isinstance(item, float) else str(item) for item in value.flat[:_SHOWN_ELEMENTS].tolist()]
+    first = [
+        f"{item:.5g}" if isinstance(item, float) else str(item)
+        for item in value.flat[:_SHOWN_ELEMENTS].tolist()
+    ]
     more = ["..."] * (value.size > _SHOWN_ELEMENTS)
-    return f"{value.dtype}[{', '.join(map(str, value.shape))}]", ", ".join(first + more)
+    return type_text(value), ", ".join(first + more)
 
 
 def _print_profile(profile: "Profile") -> None:
@@ -72,6 +77,9 @@ def _print_profile(profile: "Profile") -> None:
     rows = [(name, timing.calls, timing.seconds) for name, timing in profile.items()]
     rows.append(("total", sum(timing.calls for timing in profile.values()), total))
     print_table(
-        [(name, calls, f"{seconds * 1000:9.2f}", f"{seconds / (total or 1):6.1%}") for name, calls, seconds in rows],
+        [
+            (name, calls, f"{seconds * 1000:9.2f}", f"{seconds / (total or 1):6.1%}")
+            for name, calls, seconds in rows
+        ],
         ("op", "calls", f"{'ms':>9}", " share"),
     )

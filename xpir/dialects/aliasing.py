@@ -12,6 +12,7 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.traits import MemoryEffectKind, get_effects
 
 from xpir.dialects.attributes import to_python
+from xpir.dialects.catalog import Signature
 
 _LISTS = frozenset(("pir_vec.combine", "pir_vec.split", "pir_vec.slice"))
 _BRANCHES = frozenset(("pir_cf.if", "pir_cf.pylayer"))
@@ -32,12 +33,12 @@ def _is_opaque(op: Operation) -> bool:
     return effects is None or any(effect.kind is MemoryEffectKind.WRITE for effect in effects)
 
 
-def inplace_writes(op: Operation) -> Mapping[int, int]:
-    """For each result that an op with a signature writes over an operand, that operand's index."""
-    signature = getattr(op, "SIGNATURE", None)
+def inplace_writes(op: Operation, signature: Signature | None = None) -> Mapping[int, int]:
+    """For each result written over an operand, that operand's index. A kernel op needs `signature`."""
+    signature = signature or getattr(op, "SIGNATURE", None)
     if signature is None or not signature.inplace:
         return {}
-    if op.name in _BATCH_NORMS:
+    if signature.name in _BATCH_NORMS:
         is_inference = is_true(op, "is_test") and not is_true(op, "trainable_statistics")
         if is_inference or is_true(op, "use_global_stats"):
             return {}  # The running statistics are only read.

@@ -14,7 +14,7 @@ from xpir.ops.inference import ShapeTracer
 from xpir.ops.replay import Replay
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Opaque, Shape, Tensor, Value
-from xpir.symbolic import Constraints
+from xpir.symbolic import Constraints, Undecided
 
 
 class ListItem(NamedTuple):
@@ -32,6 +32,7 @@ class Shapes(Replay):
         self.module = module
         self.scope = Scope()
         self.unresolved: dict[Operation, str] = {}  # ops that keep their stored types, and why
+        self.refused: set[Operation] = set()  # those of them that no run could compute either
         self.block_constraints: dict[Block, Constraints] = {}
         self._changing = _changing_values(module)
         self._unreached: list[Region] = []
@@ -112,6 +113,8 @@ class Shapes(Replay):
             if isinstance(error, ShapeError) and not self._unreached:
                 raise
             self.unresolved[operation] = error.cause
+            if not isinstance(error, ShapeError | Undecided):
+                self.refused.add(operation)
             return self._as_stored(operation)
         if self.unresolved:
             self.unresolved.pop(operation, None)

@@ -13,7 +13,7 @@ from xpir.errors import UnsupportedError
 from xpir.ops.context import current
 from xpir.ops.definition import Arguments, as_results
 from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
-from xpir.transforms.inplace import kernel_writes
+from xpir.transforms.inplace import kernel_aliases, kernel_writes
 
 # By op name: a function that takes the op's arguments by name, as arrays, and returns its results.
 Kernels: TypeAlias = Mapping[str, Callable[..., Any]]
@@ -33,7 +33,10 @@ class Call:
             for result, operand in kernel_writes(op).items()
             if not isinstance(op.operands[operand].type, NoneType)
         }
-        self.fixed: Arguments = {item.name: to_python(op.attributes[item.name]) for item in signature.attributes}
+        self.views = {r: x for r, x in kernel_aliases(op).items() if r not in kernel_writes(op)}
+        self.fixed: Arguments = {
+            item.name: to_python(op.attributes[item.name]) for item in signature.attributes
+        }
         self.varying: list[int] = []  # positions among the signature's operands
         for index, operand in enumerate(signature.operands):
             if operand.is_variadic or op.operands[index] not in constants:
@@ -60,6 +63,8 @@ class Call:
             results = [borrowed(value) for value in as_results(self.signature, returned)]
         results = [map_tensors(_new_handle, value) for value in results]
         _freeze_shared(list(tensors_in(results)), list(tensors_in(list(operands))))
+        for result, operand in self.views.items():
+            _tie(results[result], operands[operand])
         for result, operand in self.writes.items():
             if results[result] is not None:
                 assign(operands[operand], results[result])
@@ -80,6 +85,16 @@ def assign(target: Value, source: Value) -> None:
     """An in-place write. A handle is one of Paddle's variables: all who hold it see its new array."""
     for variable, value in zip(tensors_in(target), tensors_in(source), strict=True):
         variable.shape, variable.dtype, variable.data = value.shape, value.dtype, value.data
+        for view in variable.value or ():
+            if view is not variable and view.data.size == value.data.size:
+                view.dtype, view.data = value.dtype, value.data.reshape(view.shape)
+                freeze([view, variable])
+
+
+def _tie(view: Tensor, variable: Tensor) -> None:
+    """Variables that share memory list one another in their `value`."""
+    view.value = variable.value = variable.value or [variable]
+    view.value.append(view)
 
 
 def freeze(value: Value) -> None:

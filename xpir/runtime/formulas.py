@@ -50,7 +50,9 @@ def formula_of(call: Call, constants: Mapping[SSAValue, Value]) -> Formula | Non
     if not all(value in constants or isinstance(value.type, TensorType) for value in op.operands):
         return None
     with _Recorder() as recorder:
-        operands = [constants[value] if value in constants else recorder.unknown(value) for value in op.operands]
+        operands = [
+            constants[value] if value in constants else recorder.unknown(value) for value in op.operands
+        ]
         try:
             result = recorder.call(signature, call.arguments(operands))[0]
         except (_NotElementwiseError, XpirError):  # a true fault shows again when the op runs
@@ -84,7 +86,9 @@ class _Recorder(Eager):
             return as_results(signature, expanded)
         if not isinstance(definition, Rules) or not issubclass(definition.rules, Elementwise | Cast | Where):
             raise _NotElementwiseError
-        names = [operand.name for operand in signature.operands if isinstance(arguments[operand.name], Tensor)]
+        names = [
+            operand.name for operand in signature.operands if isinstance(arguments[operand.name], Tensor)
+        ]
         out = definition.call(name, arguments).out
         kernel = definition.rules.member.kernel if issubclass(definition.rules, Elementwise) else None
         if not isinstance(kernel, np.ufunc) or {x.dtype for x in (*tensors, out)} not in _PLAIN_FLOATS:
@@ -119,7 +123,9 @@ def _has_symbol(value: Any) -> bool:
     return isinstance(value, Expr) or (isinstance(value, tuple) and any(map(_has_symbol, value)))
 
 
-def _through_copy(definition: Rules, name: str, operands: list[str], arguments: Arguments) -> Callable[..., None]:
+def _through_copy(
+    definition: Rules, name: str, operands: list[str], arguments: Arguments
+) -> Callable[..., None]:
     """A kernel that makes its own result, called as a ufunc is."""
     attributes = {key: value for key, value in arguments.items() if key not in operands}
 

@@ -20,7 +20,7 @@ from xpir.runtime.chains import Chain
 from xpir.runtime.formulas import Formula, formula_of
 from xpir.runtime.steps import Frame, Plan, Step, place_of, source_name
 from xpir.runtime.structure import structure_function
-from xpir.transforms.inplace import DONATED, kernel_writes
+from xpir.transforms.inplace import DONATED, kernel_aliases
 
 # A constant that is larger than its operands by more elements than this is computed in each run instead.
 MAX_GROWTH = 2**20
@@ -44,7 +44,7 @@ class Planner:
         self._constants: dict[SSAValue, Value] = {}
         self._variables: dict[str, Tensor] = {}
         ops = all_ops(module)
-        self._has_writes = any(isinstance(op, KernelOp) and kernel_writes(op) for op in ops)
+        self._has_writes = any(isinstance(op, KernelOp) and kernel_aliases(op) for op in ops)
         self._changing_weights = {
             str(to_python(op.attributes[WEIGHTS.get(op.name, "parameter_name")]))
             for op in ops
@@ -61,7 +61,7 @@ class Planner:
     def _may_change(self, value: SSAValue) -> bool:
         """Lists and regions hand on the variable itself, so a write anywhere might reach it."""
         return self._has_writes and any(
-            not isinstance(use.operation, KernelOp) or use.index in kernel_writes(use.operation).values()
+            not isinstance(use.operation, KernelOp) or use.index in kernel_aliases(use.operation).values()
             for use in value.uses
         )
 
@@ -131,7 +131,9 @@ class Planner:
         return [self._slot(value) for value in op.results]
 
     def _call_step(self, call: Call) -> Step:
-        return Step([call.op], lambda _, operands: call(operands), self._operands(call.op), self._results(call.op))
+        return Step(
+            [call.op], lambda _, operands: call(operands), self._operands(call.op), self._results(call.op)
+        )
 
     # Weights and constants
 
@@ -148,7 +150,9 @@ class Planner:
 
     def _assignment(self, op: Operation, name: str) -> Step:
         """It lasts for the rest of the run: the stored weights never change."""
-        self._variables.setdefault(name, borrowed(self._weights[name] if self._weights.has_values(name) else 0))
+        self._variables.setdefault(
+            name, borrowed(self._weights[name] if self._weights.has_values(name) else 0)
+        )
 
         def set_parameter(_: Frame, operands: list[Value]) -> list[Value]:
             freeze(operands[0])
@@ -164,11 +168,19 @@ class Planner:
 
     def _fold_call(self, call: Call) -> bool:
         op, signature = call.op, call.signature
-        if signature.has_effects or signature.is_random or call.supplied or not self._can_fold(op):
+        if (
+            signature.has_effects
+            or signature.is_random
+            or call.supplied
+            or call.views
+            or not self._can_fold(op)
+        ):
             return False
         operands = [self._constants[value] for value in op.operands]
         allowance = MAX_GROWTH + sum(tensor.data.size for tensor in tensors_in(operands))
-        if any(math.prod(shape_of(type)) > allowance for type in op.result_types if isinstance(type, TensorType)):
+        if any(
+            math.prod(shape_of(type)) > allowance for type in op.result_types if isinstance(type, TensorType)
+        ):
             return False
         try:
             results = call(operands)
@@ -187,7 +199,9 @@ class Planner:
         links: list[_Link] = []
         members: set[Operation] = set()
         for item in reversed(items):
-            if links and not (isinstance(item, _Link) and _feeds_only(item.call.op, members, links[0].call.op)):
+            if links and not (
+                isinstance(item, _Link) and _feeds_only(item.call.op, members, links[0].call.op)
+            ):
                 yield self._chain_step(links[::-1])
                 links, members = [], set()
             if isinstance(item, _Link):
@@ -202,7 +216,12 @@ class Planner:
         calls = [link.call for link in links]
         ops = [call.op for call in calls]
         chain = Chain([(link.call.op.results[0], link.formula) for link in links])
-        given = {op.operands[i] for op in ops if DONATED in op.attributes for i in to_python(op.attributes[DONATED])}
+        given = {
+            op.operands[i]
+            for op in ops
+            if DONATED in op.attributes
+            for i in to_python(op.attributes[DONATED])
+        }
         donated = [index for index, value in enumerate(chain.inputs) if value in given]
         inner = {op.results[0] for op in ops}
         outer = [value for op in ops for value in op.operands if value not in inner]
@@ -217,7 +236,9 @@ class Planner:
                 values[call.op.results[0]] = call([values[value] for value in call.op.operands])[0]
             return [values[ops[-1].results[0]]]
 
-        return Step(ops, run_chain, [self._slot(value) for value in sources], [self._slot(ops[-1].results[0])])
+        return Step(
+            ops, run_chain, [self._slot(value) for value in sources], [self._slot(ops[-1].results[0])]
+        )
 
 
 def _feeds_only(op: Operation, members: set[Operation], last: Operation) -> bool:

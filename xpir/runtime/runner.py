@@ -16,6 +16,7 @@ from xpir.runtime.engines import ENGINES, NUMPY, OTHER_ENGINES
 from xpir.runtime.executor import Executor
 from xpir.runtime.inputs import Inputs
 from xpir.runtime.steps import Profile
+from xpir.transforms import run_pipeline
 from xpir.transforms.inplace import donate_buffers
 from xpir.transforms.kernel_to_pd_op import lift_kernels
 from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
@@ -42,6 +43,7 @@ class Runner:
             donate_buffers(module.body.block)
             self._run = Executor(module, kernels)
         else:
+            run_pipeline(module, "remove-inplace,dce")
             path, _, function = OTHER_ENGINES[engine].rpartition(".")
             self._run = getattr(import_module(f"xpir.{path}"), function)(module)
 

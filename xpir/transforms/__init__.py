@@ -17,6 +17,9 @@ PASSES = {
     "dce": "transforms.dce.DeadCodeElimination",
     "infer-shapes": "transforms.infer_shapes.InferShapes",
     "remove-inplace": "transforms.remove_inplace.RemoveInplace",
+    "inplace": "transforms.inplace.Inplace",
+    "kernel-to-pd-op": "transforms.kernel_to_pd_op.KernelToPdOp",
+    "pd-op-to-kernel": "transforms.pd_op_to_kernel.PdOpToKernel",
     "decompose": "transforms.decompose.Decompose",
 }
 

@@ -34,6 +34,14 @@ def kernel_writes(op: KernelOp) -> Mapping[int, int]:
     return inplace_writes(op, source_signature(op.op_name.data))
 
 
+def kernel_aliases(op: KernelOp) -> Mapping[int, int]:
+    """As `kernel_writes`, with the in-place views (`reshape_`): a write to either side reaches the other."""
+    signature = source_signature(op.op_name.data)
+    if signature is None or not signature.inplace:
+        return {}
+    return {r: x for r, x in signature.inplace.items() if r in signature.views} | dict(kernel_writes(op))
+
+
 def donate_buffers(block: Block) -> None:
     positions = {op: position for position, op in enumerate(block.ops)}
     for op in positions:
@@ -45,7 +53,7 @@ def donate_buffers(block: Block) -> None:
         if not isinstance(op, KernelOp) or op.op_name.data in INPUTS or op.op_name.data in OUTPUTS:
             continue
         for result in op.results:
-            if result.index not in kernel_writes(op) and (heir := _last_reader(result, positions)):
+            if result.index not in kernel_aliases(op) and (heir := _last_reader(result, positions)):
                 indices = [index for index, operand in enumerate(heir.operands) if operand is result]
                 earlier = heir.attributes.get(DONATED)
                 indices += [] if earlier is None else earlier.get_values()  # pyright: ignore
@@ -65,4 +73,4 @@ def _last_reader(value: OpResult, positions: Mapping[Operation, int]) -> Operati
 def _only_reads(op: Operation, value: SSAValue) -> bool:
     if not isinstance(op, KernelOp) or op.op_name.data in OUTPUTS:
         return False
-    return all(op.operands[index] is not value for index in kernel_writes(op).values())
+    return all(op.operands[index] is not value for index in kernel_aliases(op).values())

@@ -46,7 +46,10 @@ def _lift(op: KernelOp) -> None:
     if signature is None:
         name, kept = op.op_name.data, op.attributes.keys() - op.KINDS.keys()
     else:
-        name, kept = signature.name, {STOP_GRADIENT, PERSISTABLE, *(item.name for item in signature.attributes)}
+        name, kept = (
+            signature.name,
+            {STOP_GRADIENT, PERSISTABLE, *(item.name for item in signature.attributes)},
+        )
     attributes = {key: value for key, value in op.attributes.items() if key in kept}
     lifted = create_op(name, op.operands, attributes, op.result_types, op.location)
     assert op.parent is not None
@@ -64,7 +67,9 @@ def _refuse_fusions(op: OneDnnKernelOp) -> None:
     for name in sorted(op.attributes.keys() - own):
         value = to_python(op.attributes[name]) if name.startswith(("fuse_", "scale_")) else None
         if value and (name.startswith("fuse_") or value not in (1, (1,))):
-            raise UnsupportedError(f"{op.op_name.data} with {name}={value!r} is not implemented", place=describe(op))
+            raise UnsupportedError(
+                f"{op.op_name.data} with {name}={value!r} is not implemented", place=describe(op)
+            )
 
 
 def _unplaced(type: Attribute) -> Attribute:
@@ -72,4 +77,8 @@ def _unplaced(type: Attribute) -> Attribute:
         return tuple_type(map(_unplaced, type.types))
     if isinstance(type, TENSOR_WRAPPERS):
         return type.new([_unplaced(type.tensor), *type.parameters[1:]])
-    return tensor_type(shape_of(type), dtype_of(type)) if isinstance(type, TensorType) and place_of(type) else type
+    return (
+        tensor_type(shape_of(type), dtype_of(type))
+        if isinstance(type, TensorType) and place_of(type)
+        else type
+    )

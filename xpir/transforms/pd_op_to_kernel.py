@@ -77,7 +77,9 @@ def _select_kernels(
             if not op.name.startswith(_STRUCTURE):
                 missing.setdefault(op_name(op), op)
             continue
-        dtype = _key_dtype([types.get(value, value.type) for value in (*_tensors(op, signature), *op.results)])
+        dtype = _key_dtype(
+            [types.get(value, value.type) for value in (*_tensors(op, signature), *op.results)]
+        )
         if op.name in INPUTS or op.name in OUTPUTS:
             kernels[op] = Kernel("phi", "CPU", dtype)
         elif (kernel := registry.select(signature, dtype, not written.isdisjoint(op.results))) is None:
@@ -96,7 +98,9 @@ def _select_kernels(
 
 def _tensors(op: Operation, signature: Signature) -> list[SSAValue]:
     """The operands that are not mutable attributes, which come last."""
-    return list(op.operands[: len(op.operands) - sum(item.mutable is not None for item in signature.operands)])
+    return list(
+        op.operands[: len(op.operands) - sum(item.mutable is not None for item in signature.operands)]
+    )
 
 
 def _key_dtype(types: list[Attribute]) -> str | None:
@@ -138,7 +142,11 @@ def _lower(op: Operation, kernel: Kernel, number: int | None) -> Operation:
 
 
 def _kernel_attributes(name: str, kernel_name: str, key: Attribute) -> dict[str, Attribute]:
-    return {"op_name": from_python(name, "str"), "kernel_name": from_python(kernel_name, "str"), "kernel_key": key}
+    return {
+        "op_name": from_python(name, "str"),
+        "kernel_name": from_python(kernel_name, "str"),
+        "kernel_key": key,
+    }
 
 
 def _declared_place(op: Operation) -> str:
@@ -154,9 +162,15 @@ def _block(op: Operation) -> Block:
     return op.parent
 
 
-def _transfer(value: SSAValue, name: str, values: dict[str, Any], type: Attribute, near: Operation) -> Operation:
-    attributes = {key: from_python(item, "DataType" if key == "dtype" else "i32") for key, item in values.items()}
-    attributes |= _kernel_attributes(f"pd_op.{name}", name, kernel_key("CPU", ANY_LAYOUT, dtype_of(value.type)))
+def _transfer(
+    value: SSAValue, name: str, values: dict[str, Any], type: Attribute, near: Operation
+) -> Operation:
+    attributes = {
+        key: from_python(item, "DataType" if key == "dtype" else "i32") for key, item in values.items()
+    }
+    attributes |= _kernel_attributes(
+        f"pd_op.{name}", name, kernel_key("CPU", ANY_LAYOUT, dtype_of(value.type))
+    )
     return create_op("pd_kernel.phi_kernel", [value], attributes, [type], near.location)
 
 
