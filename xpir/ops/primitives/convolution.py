@@ -22,7 +22,7 @@ from xpir.ops import (
 )
 from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolve_input_grad
 from xpir.ops.spatial import Slide, Spatial, are_fixed, onnx_pads, pad_pairs, padded, slide
-from xpir.symbolic import Dim
+from xpir.symbolic import Dim, product
 
 
 class Filtering(Spatial):
@@ -104,6 +104,9 @@ class Convolution(Filtering):
         divide_exactly(w.shape[0], self.groups, "the number of filters")
         return x.like((x.shape[0], w.shape[0], *[each.count for each in slides]))
 
+    def flops(self) -> Dim:
+        return 2 * self.out.size * product(self.filter.shape[1:])
+
     def kernel(self) -> Any:
         return convolve(self.input.data, self.filter.data, *self.geometry)
 
@@ -145,6 +148,9 @@ class ConvolutionGrad(Convolution):
     def infer(self) -> tuple[Tensor, Tensor]:
         same_shape(super().infer().shape, self.out_grad.shape, "the result and its gradient")
         return self.input.like(), self.filter.like()
+
+    def flops(self) -> Dim:
+        return 4 * self.out_grad.size * product(self.filter.shape[1:])
 
     def kernel(self) -> tuple[np.ndarray, np.ndarray]:
         x, w, g, geometry = self.input.data, self.filter.data, self.out_grad.data, self.geometry
@@ -201,6 +207,9 @@ class TransposedConvolution(Filtering):
         same(x.shape[1], w.shape[0], "the channels of the input and of the filter")
         divide_exactly(w.shape[0], self.groups, "the number of channels")
         return x.like((x.shape[0], w.shape[1] * self.groups, *[each.size for each in slides]))
+
+    def flops(self) -> Dim:
+        return 2 * self.x.size * product(self.filter.shape[1:])
 
     def kernel(self) -> Any:
         shape = (len(self.x.data), self.filter.data.shape[1] * self.groups, *[s.size for s in self.slides])
