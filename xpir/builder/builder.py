@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, SSAValue
 
 from xpir.builder.emitter import Emitter
 from xpir.dialects.catalog import Signature
@@ -40,6 +41,17 @@ class Builder(Emitter):
         if self.point.block is not self.module.body.block:
             raise InputError(f"{name!r} must be declared outside cond and while_loop")
         taken.add(name)
+
+    def value_of(self, value: Value) -> SSAValue:
+        found = super().value_of(value)
+        if found not in self.shapes.values:
+            raise InputError(f"{value} belongs to another program")
+        block = found.owner if isinstance(found.owner, Block) else found.owner.parent
+        if block is not self.module.body.block and block is not None and block.parent is not None:
+            raise InputError(
+                f"{value} was made in a branch or a loop body that has ended; return it from there"
+            )
+        return found
 
     def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
         try:
