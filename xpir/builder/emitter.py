@@ -141,8 +141,7 @@ class Emitter(Tracer):
         if self.expands(signature) and (results := self._expansion(signature, arguments)) is not None:
             return results
         results = infer(self.scope, signature, arguments)
-        if isinstance(definition := checked_definition(signature, arguments), Rules):
-            arguments = arguments | definition.call(signature.name, arguments).for_paddle()
+        arguments = self.for_paddle(signature, arguments)
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]
@@ -153,6 +152,11 @@ class Emitter(Tracer):
             operands += value if operand.is_variadic else [value]
         attributes = {attribute.name: arguments[attribute.name] for attribute in signature.attributes}
         return [self._unpacked(result) for result in self.emit(signature.name, operands, attributes, results)]
+
+    def for_paddle(self, signature: Signature, arguments: Arguments) -> Arguments:
+        if isinstance(definition := checked_definition(signature, arguments), Rules):
+            return arguments | definition.call(signature.name, arguments).for_paddle()
+        return arguments
 
     def _expansion(self, signature: Signature, arguments: Arguments) -> list[Value] | None:
         returned = checked_definition(signature, arguments).expand(signature.name, arguments)

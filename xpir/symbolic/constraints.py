@@ -93,13 +93,16 @@ class Constraints:
         self._recorded += added
         return True
 
+    def conditions(self, over: Container[str] | None = None) -> list[Condition]:
+        """The requirements as they were recorded; with `over`, those that speak of no other symbols."""
+        return [c.condition for c in self._recorded if over is None or _is_given(c.condition, over)]
+
     def formulas(self, over: Container[str] | None = None) -> list[str]:
         """Python expressions that are all true for exactly the sizes that meet every requirement.
 
         With `over`, only for the requirements that speak of no other symbols.
         """
-        conditions = [c.condition for c in self._recorded if over is None or _is_given(c.condition, over)]
-        return list(map(str, summarise(conditions)))
+        return list(map(str, summarise(self.conditions(over))))
 
     def violated(self, sizes: Mapping[str, int]) -> Constraint | None:
         """The first constraint that the sizes break. Those over a symbol with no size are passed over."""
