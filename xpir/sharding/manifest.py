@@ -1,0 +1,89 @@
+"""What the ranks' programs do not say: how inputs are dealt out and outputs collected, and the rings."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+
+from xpir.dialects.placements import Mesh
+from xpir.errors import FormatError, UnsupportedError
+from xpir.ops import Tensor
+from xpir.ops.interface import inputs_of, outputs_of
+from xpir.symbolic import symbols_of
+
+if TYPE_CHECKING:
+    from xpir.sharding.dense import Partition
+
+MANIFEST = "manifest.json"
+WORLD = 0  # the ring of all ranks, in which a peer's index is its rank
+SIZE_INPUT = "size_of_"  # a dynamic size that a rank cannot see in its shards is the length of such an input
+
+
+def rank_file(folder: Path, rank: int) -> Path:
+    return folder / f"rank{rank}.json"
+
+
+class Placed(msgspec.Struct):
+    """An input or an output. A size, blocks or unit may be a formula over the inputs' sizes."""
+
+    dtype: str
+    shape: list[int | str]
+    mesh: Mesh
+    dims_mapping: list[int | tuple[int, int | str, int | str]]
+    partials: list[tuple[int, str]]
+
+
+class Manifest(msgspec.Struct):
+    rings: Annotated[list[list[int]], msgspec.Meta(min_length=1)]  # by ring_id; the first has every rank
+    inputs: dict[str, Placed]
+    outputs: dict[str, Placed]
+    # One relation of each list must hold: its formula is 0 if its flag is true, and else not negative.
+    constraints: list[list[tuple[str, bool]]]
+
+    @property
+    def ranks(self) -> int:
+        return len(self.rings[0])
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
+
+    @staticmethod
+    def read(folder: Path) -> Manifest:
+        path = folder / MANIFEST
+        try:
+            return msgspec.json.decode(path.read_bytes().decode("utf-8-sig"), type=Manifest)
+        except (msgspec.MsgspecError, UnicodeError) as error:
+            raise FormatError(f"this is not what `xpir shard` writes: {error}", file=str(path)) from None
+
+
+def manifest_of(partition: Partition) -> Manifest:
+    trace = partition.trace
+
+    def text(size: object) -> int | str:
+        return size if isinstance(size, int) else str(size)
+
+    def placed(name: str, x: Tensor, shape: tuple) -> Placed:
+        if (sharding := partition.shardings.get(x) if isinstance(x, Tensor) else None) is None:
+            raise UnsupportedError(f"{name!r} is not a dense tensor, so it cannot pass between ranks")
+        if any(not symbols_of(shape[shard.dim]) <= trace.input_symbols for _, shard in sharding.shards()):
+            raise UnsupportedError(f"{name!r} cannot be split along a dimension whose size depends on data")
+        mapping = [
+            e if isinstance(e, int) else (e[0], text(e[1]), text(e[2])) for e in sharding.dims_mapping(x.ndim)
+        ]
+        return Placed(x.dtype, [*map(text, shape)], sharding.mesh, mapping, sharding.partials())
+
+    inputs, outputs = (
+        {name: trace.values[x] for name, x in each(trace.module).items()} for each in (inputs_of, outputs_of)
+    )
+    conditions = trace.scope.constraints.conditions(trace.input_symbols)
+    return Manifest(
+        [list(ring) for ring in partition.rings],
+        {name: placed(name, x, trace.inputs[name]) for name, x in inputs.items()},
+        {name: placed(name, x, getattr(x, "shape", ())) for name, x in outputs.items()},
+        [
+            [(str(relation.expr), relation.is_equality) for relation in condition.relations]
+            for condition in conditions
+        ],
+    )

@@ -1,0 +1,94 @@
+"""Placements for every op, found in three sweeps along each axis, with no solver.
+
+The first sweep follows the operands. The second goes backward, and notes what each placement of a value
+will cost its users. The third follows the operands again, with that to look ahead.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from xpir.dialects.placements import REPLICATE, Placement, Shard
+from xpir.ops import Tensor
+from xpir.sharding.graph import Graph, Node
+from xpir.sharding.plan import AxisView, Plan
+from xpir.sharding.rules import Option
+
+Ahead = Callable[[Tensor, Placement], float]
+
+
+def propagate(graph: Graph, split_heavy: bool = False) -> Plan:
+    """A heavy op is split along an axis if an operand is, or, with `split_heavy`, wherever it can be."""
+    plan = Plan(graph)
+    for axis in range(graph.axes):
+        sweeps = _Sweeps(AxisView(plan, axis), split_heavy)
+        first = sweeps.forward(None)
+        plan = plan.updated(axis, sweeps.forward(sweeps.backward(first)))
+    return plan
+
+
+class _Sweeps:
+    def __init__(self, view: AxisView, split_heavy: bool) -> None:
+        self.view, self.split_heavy = view, split_heavy
+        self.linked = {node: view.linked(node) for node in view.nodes}
+
+    def _options(self, node: Node, picks: dict[Node, Option]) -> list[Option]:
+        if node.is_weight:  # one that is free to choose is so only for want of memory
+            return self.view.split_options(node)
+        if node.rule is not None and node.rule.is_heavy:
+            made = (self._made(x, picks) for _, x in self.linked[node])
+            if self.split_heavy or any(isinstance(placement, Shard) for placement in made):
+                return self.view.split_options(node)
+        return self.view.options[node]
+
+    def _made(self, x: Tensor, picks: dict[Node, Option]) -> Placement:
+        maker, port = self.view.graph.makers[x]
+        return picks[maker][port]
+
+    def _onward(self, node: Node, option: Option, ahead: Ahead) -> float:
+        results = enumerate(node.results, len(node.operands))
+        return self.view.work(node, option) + sum([ahead(x, option[port]) for port, x in results])
+
+    def forward(self, ahead: Ahead | None) -> dict[Node, Option]:
+        prices, picks = self.view.prices, {}
+        held: dict[Tensor, set[Placement]] = {}
+        for node in self.view.nodes:
+            options, linked = self._options(node, picks), self.linked[node]
+            costs = [
+                sum([min([prices[x][old, option[port]] for old in held[x]]) for port, x in linked])
+                + (0 if ahead is None else self._onward(node, option, ahead))
+                for option in (options if len(options) > 1 else ())
+            ]
+            pick = picks[node] = options[costs.index(min(costs)) if costs else 0]
+            for port, x in linked:
+                held[x].add(pick[port])
+            for port, x in enumerate(node.results, len(node.operands)):
+                held[x] = {pick[port]}
+        return picks
+
+    def backward(self, picks: dict[Node, Option]) -> Ahead:
+        prices = self.view.prices
+        wishes: dict[Tensor, list[dict[Placement, float]]] = {x: [] for x in prices}
+
+        @cache
+        def directly(x: Tensor, old: Placement) -> float:
+            price = prices[x]
+            return sum([min([price[old, new] + cost for new, cost in wish.items()]) for wish in wishes[x]])
+
+        def ahead(x: Tensor, old: Placement) -> float:
+            if len(wishes[x]) < 2:
+                return directly(x, old)
+            return min(directly(x, old), prices[x][old, REPLICATE] + directly(x, REPLICATE))
+
+        for node in reversed(self.view.nodes):
+            linked = self.linked[node]
+            made = [self._made(x, picks) for _, x in linked]
+            found: list[dict[Placement, float]] = [{} for _ in linked]
+            for option in self._options(node, picks):
+                fetches = [prices[x][old, option[port]] for (port, x), old in zip(linked, made, strict=True)]
+                total = sum(fetches) + self._onward(node, option, ahead)
+                for (port, _), own, wish in zip(linked, fetches, found, strict=True):
+                    wish[option[port]] = min(total - own, wish.get(option[port], total))
+            for (_, x), wish in zip(linked, found, strict=True):
+                least = min(wish.values())
+                wishes[x].append({placement: cost - least for placement, cost in wish.items()})
+        return ahead
