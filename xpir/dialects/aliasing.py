@@ -17,7 +17,7 @@ from xpir.dialects.catalog import Signature
 _LISTS = frozenset(("pir_vec.combine", "pir_vec.split", "pir_vec.slice"))
 _BRANCHES = frozenset(("pir_cf.if", "pir_cf.pylayer"))
 _LOOP, _YIELD, _PARAMETER = "pir_cf.while", "pir_cf.yield", "pir.parameter"
-_OWN_DIALECTS = ("pir.", "pir_cf.", "pir_vec.")
+_OWN_DIALECTS = ("pd_dist.", "pir.", "pir_cf.", "pir_vec.")
 _BATCH_NORMS = frozenset(("pd_op.batch_norm_", "pd_op.sync_batch_norm_"))
 
 
