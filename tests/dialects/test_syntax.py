@@ -117,3 +117,8 @@ def test_upstream_mlir_reads_and_prints_the_generic_form(shared):
     printed = subprocess.run(command, input=write_mlir(module, generic=True), capture_output=True, text=True)
     assert printed.returncode == 0, printed.stderr
     assert contents(parse_module(printed.stdout)) == contents(module)
+
+
+def test_an_attribute_may_share_its_name_with_a_flag_of_parameters():
+    (op,) = parse_module("%y = pd_op.lookup_table {is_distributed = true} : tensor<f32>").ops
+    assert op.attributes["is_distributed"] is from_python(True, "bool")

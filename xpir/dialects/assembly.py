@@ -18,7 +18,7 @@ from xdsl.printer import Printer
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xpir.dialects.attributes import from_python, layer_location, layer_path, to_python
-from xpir.dialects.base import FLAGS, PirOp, new_op, same_flags
+from xpir.dialects.base import PirOp, new_op, same_flags
 from xpir.dialects.literals import literal_of, parse_literal, quoted, text_of, word
 from xpir.dialects.types import shared
 
@@ -61,10 +61,10 @@ def print_op(op: PirOp, printer: Printer) -> None:
 
 
 def _entry(op: PirOp, name: str, attribute: Attribute) -> str:
-    entries = attribute.__dict__.setdefault("_entries", {})
+    entries = vars(attribute).setdefault("_entries", {})
     if (key := (type(op), name, len(op.results))) not in entries:
         if (
-            name in FLAGS
+            name in op.FLAGS
             and op.results
             and attribute in (same_flags(f, len(op.results)) for f in (False, True))
         ):
@@ -171,7 +171,7 @@ def _parse_form(cls: type[PirOp], parser: Parser) -> tuple[dict[str, Attribute |
     types: list[Attribute] = []
     if parser.parse_optional_punctuation(":"):
         types = parser.parse_comma_separated_list(parser.Delimiter.NONE, lambda: shared(parser.parse_type()))
-    for name in FLAGS.intersection(written):
+    for name in cls.FLAGS.intersection(written):
         if (flag := written[name]) is not None and type(to_python(flag)) is bool:
             written[name] = same_flags(to_python(flag), len(types))
     return written, types

@@ -8,7 +8,7 @@ import math
 import numbers
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -229,7 +229,7 @@ def array_of(members: list[Attribute]) -> ArrayAttr:
 # Attributes are immutable and shared, so each remembers its kind and its Python value.
 def kind_of(attribute: Attribute) -> str:
     """A kind of `from_python`, or "array", "null", "type", or else the attribute's own name."""
-    known = attribute.__dict__
+    known = vars(attribute)
     if "_kind" not in known:
         known["_kind"] = _find_kind(attribute)
     return known["_kind"]
@@ -256,7 +256,7 @@ def has_kind(attribute: Attribute, kind: str) -> bool:
 
 def to_python(attribute: Attribute) -> Any:
     """The plain value of an attribute; one that has none (a type, a mesh) is returned as it is."""
-    known = attribute.__dict__
+    known = vars(attribute)
     if "_python" not in known:
         known["_python"] = _find_value(attribute)
     return known["_python"]
@@ -273,7 +273,7 @@ def _find_value(attribute: Attribute) -> Any:
         case ArrayAttr():
             return tuple(map(to_python, attribute.data))
         case DenseArrayBase():
-            return tuple(attribute.get_values())
+            return tuple(cast("DenseArrayBase[IntegerType]", attribute).get_values())
         case ComplexAttr():
             return complex(attribute.real.value.data, attribute.imag.value.data)
         case DataTypeAttr() if attribute.text.data == UNDEFINED_DTYPE:
@@ -294,7 +294,7 @@ def layer_location(struct_name: str) -> NameLoc:
     """The location that stands for Paddle's `struct_name`, the path of an op's layer."""
     # One is made for nearly every layer, and xDSL's checks would take most of that time.
     location = object.__new__(NameLoc)
-    location.__dict__.update(desc=StringAttr(struct_name), location=_NO_CHILD)
+    vars(location).update(desc=StringAttr(struct_name), location=_NO_CHILD)
     return location
 
 

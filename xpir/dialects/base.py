@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 STOP_GRADIENT = "stop_gradient"
 PERSISTABLE = "persistable"
-FLAGS = frozenset((STOP_GRADIENT, PERSISTABLE, "trainable", "is_distributed", "is_parameter", "need_clip"))
 NO_LOCATION = UnknownLoc()
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -38,6 +37,8 @@ class PirOp(IRDLOperation):
     """The kind of each attribute that the op declares."""
     DEFAULTS: ClassVar[dict[str, Attribute]] = {}
 
+    FLAGS: ClassVar[frozenset[str]] = frozenset((STOP_GRADIENT, PERSISTABLE))
+    """The attributes that hold one bool for each result."""
     LABEL: ClassVar[str | None] = None
     """The string attribute that the custom syntax shows bare, and that names the result."""
     REGION_KEYWORDS: ClassVar[tuple[str, ...]] = ()

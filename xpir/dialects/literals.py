@@ -18,7 +18,7 @@ _PLACE_CODES = {word: code for code, word in PLACE_KINDS.items()}
 
 def text_of(attribute: Attribute) -> str:
     """An attribute or type in MLIR's own syntax. Each is printed only once, as they are shared."""
-    known = attribute.__dict__
+    known = vars(attribute)
     if "_text" not in known:
         known["_text"] = quoted(attribute.data) if isinstance(attribute, StringAttr) else str(attribute)
     return known["_text"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from xdsl.dialects.builtin import NoneType, TensorType, TupleType
 from xdsl.ir import Attribute, Dialect, Operation, SSAValue
@@ -103,7 +103,7 @@ def catalog_class(name: str) -> type[CatalogOp]:
     for result in signature.results:
         declare(result.name, result_def())
     base = _InputOp if name == "pd_op.data" else CatalogOp
-    cls = irdl_op_definition(type(name.partition(".")[2], (base,), body))
+    cls = irdl_op_definition(cast(type[CatalogOp], type(name.partition(".")[2], (base,), body)))
     del cls.verify_  # The signature's own check is stricter, and names the operand at fault.
     return cls
 

@@ -59,6 +59,7 @@ class ParameterOp(PirOp):
     name = "pir.parameter"
     PADDLE_NAME: ClassVar = "builtin.parameter"
     KINDS: ClassVar = {"parameter_name": "str"} | dict.fromkeys(_PARAMETER_FLAGS, "bool[]")
+    FLAGS: ClassVar = frozenset(_PARAMETER_FLAGS)
     LABEL: ClassVar = "parameter_name"
     DEFAULTS: ClassVar = {name: from_python((flag,), "bool[]") for name, flag in _PARAMETER_FLAGS.items()}
 

@@ -57,7 +57,7 @@ class StorageAttr(ParametrizedAttribute):
     name = "pir.storage"
 
     layout: StringAttr
-    lod: ArrayAttr[DenseArrayBase]
+    lod: ArrayAttr[DenseArrayBase[IntegerType]]
     offset: IntegerAttr
 
 
@@ -107,7 +107,7 @@ _tuples: dict[tuple[int, ...], TupleType] = {}
 
 def shared(attribute: AttributeT) -> AttributeT:
     """The one object that stands for all types or attributes equal to this one."""
-    known = attribute.__dict__
+    known = vars(attribute)
     if "_shared" not in known:
         known["_shared"] = _shared.setdefault(attribute, attribute)
     return cast(AttributeT, known["_shared"])
@@ -146,14 +146,14 @@ def dense_part(type: Attribute) -> TensorType:
 
 # Types are immutable and shared, and xDSL's accessors are slow, so each type remembers its answers.
 def shape_of(type: Attribute) -> tuple[int, ...]:
-    known = type.__dict__
+    known = vars(type)
     if "_shape" not in known:
         known["_shape"] = tuple(-1 if dim == DYNAMIC_INDEX else dim for dim in dense_part(type).get_shape())
     return known["_shape"]
 
 
 def dtype_of(type: Attribute) -> str:
-    known = type.__dict__
+    known = vars(type)
     if "_dtype" not in known:
         element = dense_part(type).element_type
         if element not in DTYPE_NAMES:
@@ -184,7 +184,7 @@ def storage_of(type: Attribute) -> tuple[str, list[list[int]], int]:
     encoding = encoding_of(type)
     if not isinstance(encoding, StorageAttr):
         return "NCHW", [], 0
-    lod = [[int(start) for start in level.get_values()] for level in encoding.lod]
+    lod = [list(level.get_values()) for level in encoding.lod]
     return encoding.layout.data, lod, encoding.offset.value.data
 
 

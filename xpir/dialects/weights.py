@@ -77,13 +77,13 @@ def attach_weights(module: ModuleOp, weights: Weights) -> None:
     # A module's location is the one thing that xDSL hands on to a clone and leaves out of the printed
     # program, so the store rides on a private copy of it.
     module.location = copy(module.location)
-    module.location.__dict__["weights"] = weights
+    vars(module.location)["weights"] = weights
 
 
 def weights_of(module: ModuleOp) -> Weights:
-    if "weights" not in module.location.__dict__:
+    if "weights" not in vars(module.location):
         attach_weights(module, Weights(dict.fromkeys(parameter_names(module))))
-    return module.location.__dict__["weights"]
+    return vars(module.location)["weights"]
 
 
 def add_weight(module: ModuleOp, name_hint: str, array: ndarray) -> str:

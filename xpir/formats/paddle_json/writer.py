@@ -43,9 +43,9 @@ def _with_runnable_updates(module: ModuleOp) -> ModuleOp:
     if not any(op.name == "pd_op.fetch" for op in module.ops):
         return module
     module = module.clone()
-    parameters = {op.parameter_name: op.result for op in module.ops if isinstance(op, ParameterOp)}
+    parameters = {op.parameter_name.data: op.result for op in module.ops if isinstance(op, ParameterOp)}
     for op in list(takewhile(lambda op: isinstance(op, SetParameterOp), reversed(module.ops))):
-        if (target := parameters.get(op.attributes["parameter_name"])) is not None:
+        if (target := parameters.get(to_python(op.attributes["parameter_name"]))) is not None:
             copy = make_op("pd_op.assign_out_", [op.operands[0], target], {}, [target.type], op.location)
             module.body.block.insert_op_before(copy, op)
             module.body.block.erase_op(op)
