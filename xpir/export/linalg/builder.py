@@ -28,41 +28,65 @@ class LinalgBuilder(Windows):
             for x, value in zip(like, values, strict=True)
         )
 
-    def _conform(self, state: State, like: State) -> list[SSAValue]:
+    def hand_over(self, state: State, like: State) -> list[SSAValue]:
+        """The values with which `state` enters or leaves a region, in the types of `like`."""
         return [
-            (self.retype(x, old.shape) if isinstance(old, Tensor) else self.cast(x, old.storage)).value
+            self.retype(self._detached(x), old.shape).value
+            if isinstance(old, Tensor)
+            else self.cast(x, old.storage).value
             for x, old in zip(state, like, strict=True)
         ]
+
+    def _detached(self, x: Tensor) -> Tensor:
+        """`x`, in a buffer of its own if its size is dynamic.
+
+        IREE 3.14 packs such tensors into one buffer, then takes their offsets for 0 where control flow
+        joins. The only result of a branch is truly at 0, and the needless clamp keeps the copy there.
+        """
+        axis = next((axis for axis, size in enumerate(x.shape) if not isinstance(size, int)), None)
+        if axis is None or is_empty(x.shape):
+            return x
+        size = self.size(x.shape[axis])
+
+        def element(*i: Scalar) -> Scalar:
+            return self.read(x, *put(i, axis, self.minimum(i[axis], size)))
+
+        with self.within(Block()) as blank:
+            self.emit("scf.yield", [self.empty(x.shape, x.dtype).value])
+        with self.within(Block()) as copy:
+            self.emit("scf.yield", [self.compute(x.shape, x.dtype, element).value])
+        [value] = self.emit("scf.if", [(self.dimension(x, axis) == 0).value], [x.value.type], [blank, copy])
+        return Tensor(x.shape, x.dtype, value)
 
     def loop(self, count: Any, state: State, step: Callable[..., State]) -> tuple[Any, ...]:
         state = self._settle(state)
         limits = [self.cast(limit, "index").value for limit in (0, count, 1)]
-        values = [x.value for x in state]
+        values = self.hand_over(state, state)
         types = [value.type for value in values]
         with self.within(Block(arg_types=[element_type("index"), *types])) as body:
             counter = Scalar(self, "index", body.args[0])
             counter.never_negative = True
-            self.emit("scf.yield", self._conform(step(counter, *self._rebind(state, body.args[1:])), state))
+            self.emit("scf.yield", self.hand_over(step(counter, *self._rebind(state, body.args[1:])), state))
         return self._rebind(state, self.emit("scf.for", [*limits, *values], types, [body]))
 
     def repeat(
         self, state: State, goes_on: Callable[..., Scalar], step: Callable[..., State]
     ) -> tuple[Any, ...]:
         state = self._settle(state)
-        values = [x.value for x in state]
+        values = self.hand_over(state, state)
         types = [value.type for value in values]
         with self.within(Block(arg_types=types)) as test:
             self.emit("scf.condition", [goes_on(*self._rebind(state, test.args)).value, *test.args])
         with self.within(Block(arg_types=types)) as body:
-            self.emit("scf.yield", self._conform(step(*self._rebind(state, body.args)), state))
+            self.emit("scf.yield", self.hand_over(step(*self._rebind(state, body.args)), state))
         return self._rebind(state, self.emit("scf.while", values, types, [test, body]))
 
     def branch(self, condition: Scalar, if_true: Callable[[], State], if_false: Callable[[], State]) -> Any:
         with self.within(Block()) as first:
             results = self._settle(if_true())
-            self.emit("scf.yield", [x.value for x in results])
+            self.emit("scf.yield", self.hand_over(results, results))
         with self.within(Block()) as second:
-            self.emit("scf.yield", self._conform(if_false(), results))
+            self.emit("scf.yield", self.hand_over(if_false(), results))
         types = [x.value.type for x in results]
         return self._rebind(results, self.emit("scf.if", [condition.value], types, [first, second]))
 

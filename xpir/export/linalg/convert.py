@@ -85,18 +85,19 @@ class _Converter(Lowering):
         tensors = [_dense(result) for result in results if result is not None]
         for block, side in zip(blocks, sides, strict=True):
             with b.within(block):
-                pairs = [pair for pair in zip(side, results, strict=True) if pair[1] is not None]
-                b.emit("scf.yield", [self._yielded(*pair).value for pair in pairs])
+                pairs = zip(side, results, strict=True)
+                yielded = [self._or_zeros(value, like) for value, like in pairs if like is not None]
+                b.emit("scf.yield", b.hand_over(yielded, tensors))
         types = [tensor_type(tensor.shape, tensor.dtype) for tensor in tensors]
         values = b.emit("scf.if", [self._truth(condition).value], types, blocks)
         for tensor, value in zip(tensors, values, strict=True):
             tensor.value = value
         return results
 
-    def _yielded(self, value: Tensor | None, like: Tensor) -> Tensor:
-        if value is None:  # Nothing may read what only the other branch makes.
-            value = self.builder.full([n if isinstance(n, int) else 1 for n in like.shape], 0, like.dtype)
-        return self.builder.retype(value, like.shape)
+    def _or_zeros(self, value: Tensor | None, like: Tensor) -> Tensor:
+        """Nothing may read what only the other branch makes."""
+        shape = [size if isinstance(size, int) else 1 for size in like.shape]
+        return self.builder.full(shape, 0, like.dtype) if value is None else value
 
     def while_loop(
         self, condition: Tensor, values: Sequence[Value], body: Body, facts: LoopFacts | None = None

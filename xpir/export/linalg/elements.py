@@ -75,7 +75,10 @@ class Elements(Scalars):
             place = np.unravel_index(position, [int(self.symbols.constraints.simplify(n)) for n in x.shape])
             operands = [x.value, *(self.cast(int(index), "index").value for index in place)]
             return Scalar(self, x.dtype, self.pure("tensor.extract", operands, element_type(x.dtype)))
-        operands = [x.value, self.cast(position, "index").value]
+        return self.dimension(x, position)
+
+    def dimension(self, x: Tensor, axis: int) -> Scalar:
+        operands = [x.value, self.cast(axis, "index").value]
         return Scalar(self, "index", self.pure("tensor.dim", operands, element_type("index")))
 
     def agree(self, a: Dim, b: Dim) -> bool:
