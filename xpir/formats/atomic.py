@@ -61,6 +61,11 @@ def _pending(path: Path) -> Path:
     return path.with_name(f".{path.name}.pending")
 
 
+def pending_files(folder: Path) -> list[Path]:
+    """The files in a folder whose replacements `write_pair` has completed but not yet put in place."""
+    return [folder / path.stem[1:] for path in folder.glob(_pending(Path("?*")).name)]
+
+
 def write_pair(main: Path, content: Content, companion: Path, companion_content: Content | None) -> None:
     """Replace a file together with the companion that it needs; None removes the companion.
 

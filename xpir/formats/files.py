@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xpir.dialects.verify import verify
 from xpir.dialects.weights import weights_of
 from xpir.errors import FormatError, UnsupportedError, WeightsError, XpirError
-from xpir.formats.atomic import finish_pair, write_file, write_pair
+from xpir.formats.atomic import finish_pair, pending_files, write_file, write_pair
 from xpir.formats.identify import why_not_a_program
 from xpir.formats.stored_weights import UsedWeights, open_weights
 
@@ -50,6 +50,9 @@ def find_program(path: Path) -> Path:
     """The program file that `path` stands for: itself, or the one model in a folder."""
     if path == STANDARD_INPUT or not path.is_dir():
         return path
+    for file in pending_files(path):
+        if file.suffix in FORMATS:
+            finish_pair(file, weights_path(file))
     files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
     # A released model may come with JSON files of settings, and a broken one is best told so by name.
     stems = {file.stem for file in files if file.suffix == WEIGHTS_SUFFIX}
