@@ -73,3 +73,13 @@ def test_paddle_runs_a_looping_model_after_every_pass(model, tmp_path):
     np.testing.assert_equal(
         oracle.run(tmp_path / "m.json", model.inputs()), oracle.run(model.path, model.inputs())
     )
+
+
+def test_passes_take_a_distributed_program(shared):
+    modules = (xpir.load(path).module for path in sorted(shared.glob("samples/dist/*/*.json")))
+    module = next(m for m in modules if any(op.name == "pd_dist.reshard" for op in m.ops))
+    reshard = next(op for op in module.ops if op.name == "pd_dist.reshard")
+    before = count(module)
+    module.body.block.insert_op_after(reshard.clone(), reshard)
+    run_pipeline(module, "cse")
+    assert count(module) <= before

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, NoneType
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
-from xdsl.traits import MemoryEffectKind, get_effects
+from xdsl.traits import MemoryEffectKind, OpTrait, get_effects
 
 from xpir.dialects.attributes import to_python
 from xpir.dialects.catalog import Signature
@@ -21,15 +21,20 @@ _OWN_DIALECTS = ("pd_dist.", "pir.", "pir_cf.", "pir_vec.")
 _BATCH_NORMS = frozenset(("pd_op.batch_norm_", "pd_op.sync_batch_norm_"))
 
 
+class DeclaredWrites(OpTrait):
+    """Marks an op that overwrites no operand, unless its signature says so."""
+
+
 def is_true(op: Operation, attribute: str) -> bool:
     return attribute in op.attributes and to_python(op.attributes[attribute]) is True
 
 
 def _is_opaque(op: Operation) -> bool:
     """Whether an op without a signature might do anything with its operands."""
-    if op.name.startswith(_OWN_DIALECTS):
+    if op.name.startswith(_OWN_DIALECTS) or op.has_trait(DeclaredWrites, value_if_unregistered=False):
         return False
-    effects = get_effects(op)
+    # The effects of ops in a region depend on this analysis, so they cannot be asked here.
+    effects = None if op.regions else get_effects(op)
     return effects is None or any(effect.kind is MemoryEffectKind.WRITE for effect in effects)
 
 

@@ -14,7 +14,7 @@ from xdsl.traits import (
     RecursiveMemoryEffect,
 )
 
-from xpir.dialects.aliasing import is_true, may_be_written, sources, written_operands
+from xpir.dialects.aliasing import DeclaredWrites, is_true, may_be_written, sources, written_operands
 
 if TYPE_CHECKING:
     from xdsl.pattern_rewriter import RewritePattern
@@ -58,7 +58,7 @@ def is_pinned(value: SSAValue) -> bool:
     return False
 
 
-class TensorEffects(MemoryEffect):
+class TensorEffects(MemoryEffect, DeclaredWrites):
     """The effects of an op on tensors, judged from how the program uses them.
 
     A result that is later overwritten is an allocation, so that it is never merged with another. An
