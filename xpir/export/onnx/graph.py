@@ -1,0 +1,153 @@
+"""An ONNX graph under construction. Equal nodes and equal constants are made once."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from xpir.export.onnx.operators import element_type, result_dtype, typed_inputs, working_dtype
+from xpir.ops.context import current
+from xpir.ops.dtypes import array_of, dtype_name
+from xpir.ops.tensor import Shape, Tensor
+from xpir.symbolic import Dim
+
+
+@dataclass(eq=False, slots=True)
+class Wire:
+    """A value: a node's output, a constant, or an input of a graph."""
+
+    dtype: str
+    shape: Shape | None = None
+    node: Node | None = None
+    array: np.ndarray | None = None
+    name: str = ""  # a wish; the writer makes names unique
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    op_type: str
+    inputs: Sequence[Wire | None]
+    attributes: dict[str, Any]
+    layer: str
+    outputs: Sequence[Wire] = ()
+
+
+@dataclass(eq=False)
+class Body:
+    """The main graph, a branch of an If or the body of a Loop."""
+
+    inputs: list[Wire] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    outputs: list[Wire] = field(default_factory=list)
+
+    def sweep(self, live: set[Wire | None]) -> None:
+        """Drop the nodes that no output needs, and add the values that are still read to `live`."""
+        live.update(self.outputs)
+        kept = []
+        for node in reversed(self.nodes):
+            if not live.isdisjoint(node.outputs):
+                kept.append(node)
+                live.update(node.inputs)
+                for value in node.attributes.values():
+                    if isinstance(value, Body):
+                        value.sweep(live)
+        self.nodes = kept[::-1]
+
+
+class GraphBuilder:
+    """The `g` of the ops' ONNX forms."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self.body = Body()
+        self.layer = ""  # the path of the layer that new nodes belong to
+        self._nodes: ChainMap[Any, Node] = ChainMap()
+        self._constants: dict[Any, list[Wire]] = {}
+
+    def constant(self, array: np.ndarray, name: str = "") -> Wire:
+        array = np.asarray(array, order="C")
+        dtype, raw = dtype_name(array.dtype), raw_bytes(array)
+        element_type(dtype)
+        # A sample of the bytes tells nearly all weights apart, without reading them.
+        similar = self._constants.setdefault((dtype, array.shape, raw[:: raw.size // 256 | 1].tobytes()), [])
+        for wire in similar:
+            if raw.size < 512 or np.array_equal(raw, raw_bytes(wire.array)):
+                return wire
+        similar.append(Wire(dtype, array.shape, array=array, name=name))
+        return similar[-1]
+
+    def wire(self, value: Any) -> Wire:
+        if isinstance(value, Tensor):
+            value = value.data if value.value is None else value.value
+        if isinstance(value, Wire):
+            return value
+        if not isinstance(value, np.ndarray | np.generic):
+            raise TypeError(f"{value!r} is no value of this graph")
+        return self.constant(np.asarray(value))
+
+    def node(self, op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
+        wires = [None if value is None else self.wire(value) for value in inputs]
+        if op_type == "Identity":
+            return wires[0]
+        while wires and wires[-1] is None:
+            wires.pop()
+        typed = {i: wire for i in typed_inputs(op_type, len(wires)) if i < len(wires) and (wire := wires[i])}
+        if "value" in attributes:
+            own = dtype_name(attributes["value"].dtype)
+        else:
+            own = next(iter(typed.values())).dtype if typed else "float32"
+        working = working_dtype(op_type, own, attributes.get("reduction", "none") != "none")
+        if working != own:
+            for i, wire in typed.items():
+                wires[i] = self.cast(wire, working) if wire.dtype == own else wire
+        fixed = [result_dtype(op_type, i) for i in range(outputs)]
+        made = self.add(op_type, wires, [dtype or working for dtype in fixed], attributes)
+        results = [wire if dtype else self.cast(wire, own) for wire, dtype in zip(made, fixed, strict=True)]
+        return results[0] if outputs == 1 else tuple(results)
+
+    def cast(self, value: Any, dtype: str) -> Wire:
+        wire = self.wire(value)
+        if wire.dtype == dtype:
+            return wire
+        if wire.array is not None and wire.array.size <= 1024:
+            return self.constant(array_of(wire.array, dtype))
+        return self.add("Cast", [wire], [dtype], {"to": element_type(dtype)})[0]
+
+    def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
+        return current().sizes(dims, near)
+
+    def add(
+        self, op_type: str, inputs: Sequence[Wire | None], dtypes: Sequence[str], attributes: dict[str, Any]
+    ) -> Sequence[Wire]:
+        """A node exactly as given."""
+        key = op_type, len(dtypes), *inputs, *[(name, _key(value)) for name, value in attributes.items()]
+        node = self._nodes.get(key)
+        if node is None:
+            node = Node(op_type, inputs, attributes, self.layer)
+            node.outputs = [Wire(dtype, node=node) for dtype in dtypes]
+            self.body.nodes.append(node)
+            if not op_type.startswith("Random"):
+                self._nodes[key] = node
+        return node.outputs
+
+    @contextmanager
+    def within(self, body: Body) -> Iterator[None]:
+        outer = self.body, self._nodes
+        self.body, self._nodes = body, self._nodes.new_child()
+        try:
+            yield
+        finally:
+            self.body, self._nodes = outer
+
+
+def raw_bytes(array: Any) -> np.ndarray:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _key(attribute: Any) -> Any:
+    return attribute if isinstance(attribute, Body) else repr(attribute)
