@@ -79,7 +79,7 @@ def test_passes_take_a_distributed_program(shared):
     modules = (xpir.load(path).module for path in sorted(shared.glob("samples/dist/*/*.json")))
     module = next(m for m in modules if any(op.name == "pd_dist.reshard" for op in m.ops))
     reshard = next(op for op in module.ops if op.name == "pd_dist.reshard")
-    before = count(module)
-    module.body.block.insert_op_after(reshard.clone(), reshard)
+    first, second = reshard.clone(), reshard.clone()
+    module.body.block.insert_ops_before([first, second], reshard)
     run_pipeline(module, "cse")
-    assert count(module) <= before
+    assert first.parent is not None and second.parent is None
