@@ -6,7 +6,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent.parent / "xpir"
 LAYERS = [
     "errors", "limits", "extras", "symbolic", "dialects", "formats", "ops", "builder", "sharding",
-    "transforms", "export", "runtime", "view", "program", "bindings", "universe", "__init__", "cli", "__main__",
+    "transforms", "export", "runtime", "summary", "view", "program", "bindings",
+    "universe", "__init__", "cli", "__main__",
 ]  # fmt: skip
 NEVER = {"paddle", "tests", "tools", "benchmarks", "pickle"}
 

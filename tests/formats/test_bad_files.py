@@ -130,6 +130,26 @@ def test_other_mistakes(content, words, tmp_path, capsys):
     assert words in refusal(capsys, path)
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("module attributes {pir.version = 9} {}", "pir.version must be 1 to 4"),
+        ('module attributes {pir.trainable = "no"} {}', "pir.trainable true or false"),
+        ("module {\n^a:\n^b:\n}", "one block, not 2"),
+        (f'%0 = "custom_op.f"() : () -> tensor<{2**63}xf32>', "does not fit in 64 bits"),
+    ],
+)
+def test_mlir_that_no_paddle_file_could_hold(text, words, tmp_path, capsys):
+    (path := tmp_path / "m.mlir").write_text(text)
+    assert words in refusal(capsys, path)
+
+
+def test_an_attribute_may_not_be_given_twice(tmp_path, capsys):
+    twice = op("3.f", k=tagged("0.a_i32", 1))
+    twice["A"] *= 2
+    assert "two attributes of one name" in refusal(capsys, write(tmp_path / "m.json", program(twice)))
+
+
 def test_an_unknown_kind_of_attribute_cannot_be_vouched_for(tmp_path, capsys):
     relu = op("1.relu", [1], {2: tensor([2])}, k=tagged("0.a_novel", 1))
     assert "unknown kind of attribute 'k'" in refusal(

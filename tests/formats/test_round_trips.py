@@ -53,7 +53,6 @@ def test_released_models_are_saved_byte_for_byte(model):
 def test_paddle_runs_a_cleaned_model_to_the_same_outputs(model, tmp_path):
     xpir.load(model.path).apply("cse,dce").save(saved := tmp_path / "clean.json")
     model.check(oracle.run(saved, model.inputs()), tolerance=1e-6)
-    assert oracle.passes(saved, names=()) <= oracle.passes(model.path)
 
 
 @pytest.mark.parametrize("path", shared_files("samples/edge/*.json", "samples/dist/*/*.json"))

@@ -20,6 +20,7 @@ def ops_that_changed(paddle, x):
     """One call of each op whose attributes changed, where a CPU program can hold it."""
     layers, cube = paddle.nn.functional, x.unsqueeze(0)
     return [
+        x + paddle.create_parameter([1], "float32"),  # Paddle 3.0 insists on a weights file
         layers.max_pool2d(x, 2),
         layers.lp_pool2d(x, 2.0, 2),
         layers.avg_pool3d(cube, 2),

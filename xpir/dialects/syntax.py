@@ -17,7 +17,15 @@ from xpir import limits
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.assembly import remembered
 from xpir.dialects.attributes import layer_path, to_python
-from xpir.dialects.create import is_counted, known_class, make_context, op_name, signature_of
+from xpir.dialects.create import (
+    is_counted,
+    is_unknown,
+    known_class,
+    make_context,
+    op_name,
+    own_attributes,
+    signature_of,
+)
 from xpir.dialects.literals import quoted, text_of, word
 from xpir.dialects.types import shared
 from xpir.errors import FormatError, LimitError, XpirError
@@ -91,6 +99,18 @@ def give_name_hints(module: ModuleOp) -> None:
 
 
 class _Printer(Printer):
+    def print_op(self, op: Operation) -> None:
+        if not is_unknown(op):
+            return super().print_op(op)
+        # xDSL prints an unknown op's name without escapes, so a quote in it would end the name.
+        self._print_results(op)
+        self.print_string(quoted(op_name(op)))
+        held, op.attributes = op.attributes, dict(own_attributes(op))
+        try:
+            self.print_op_with_default_format(op)
+        finally:
+            op.attributes = held
+
     def print_attr_dict(self, attr_dict: dict[str, Attribute]) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         entries = (f"{word(name)} = {text_of(attribute)}" for name, attribute in attr_dict.items())
         self.print_string(f"{{{', '.join(entries)}}}")

@@ -9,7 +9,7 @@ from xpir import limits
 from xpir.dialects.base import PirOp
 from xpir.dialects.create import describe, is_unknown
 from xpir.dialects.pd_dist import verify_distribution
-from xpir.dialects.pir import ParameterOp
+from xpir.dialects.pir import LATEST_VERSION, TRAINABLE, VERSION, ParameterOp, file_header
 from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of
 from xpir.errors import LimitError, VerifyError, XpirError
 
@@ -18,6 +18,11 @@ _ANY_NAME = {"parameter_name": None}  # Parameters that differ only in name shar
 
 def verify(module: ModuleOp) -> None:
     """Raises VerifyError or LimitError at the first fault. Unknown ops pass: see `unknown_ops`."""
+    version, trainable = file_header(module)
+    if type(version) is not int or not 1 <= version <= LATEST_VERSION or type(trainable) is not bool:
+        raise VerifyError(f"{VERSION} must be 1 to {LATEST_VERSION}, and {TRAINABLE} true or false")
+    if len(module.body.blocks) != 1:
+        raise VerifyError(f"a program is one block, not {len(module.body.blocks)}")
     _Verifier().check_region(module.body, 0)
 
 
@@ -99,6 +104,8 @@ def _check_type(type: Attribute) -> None:
         dtype_of(type)
         if (rank := len(shape_of(type))) > limits.MAX_RANK:
             raise LimitError(f"a tensor has rank {rank}; the limit is {limits.MAX_RANK}")
+        if max(shape_of(type), default=0) >= 2**63:
+            raise LimitError("a tensor's size does not fit in 64 bits")
 
 
 def _check_terminator(op: Operation, depth: int) -> None:

@@ -123,6 +123,8 @@ class _Reader(Decoding):
             attributes = _parameter_attributes(source)
         else:
             attributes = dict(map(self.named, source.attributes))
+            if len(attributes) != len(source.attributes):
+                raise FormatError("it has two attributes of one name")
             attributes.update(self._result_flags(source.result_attributes))
         if source.dist_attributes or source.layer_attributes:
             attributes.update(map(self.named, source.dist_attributes + source.layer_attributes))
