@@ -20,7 +20,7 @@ class Stretch(NamedTuple):
         """In float32 whatever the image holds, as in Paddle: its rounding decides which is the nearest."""
         size, count = self.size, self.count
         if self.alignment == "align_corners":
-            size, count = size - 1, maximum(count - 1, 1)
+            size, count = (size - 1) * minimum(count - 1, 1), maximum(count - 1, 1)
         step = scalar(size, "float32") / scalar(count, "float32")
         if self.scale is not None:
             inverse = (1 / scalar(self.scale, "float64")).astype("float32")
@@ -28,9 +28,10 @@ class Stretch(NamedTuple):
         return step
 
     def positions(self) -> Tensor:
-        step = self.step() * scalar(minimum(self.count - 1, 1), "float32")
-        new = iota(self.count, "float32")
-        return (new + 0.5) * step - 0.5 if self.alignment == "pytorch_half_pixel" else new * step
+        new, step = iota(self.count, "float32"), self.step()
+        if self.alignment == "pytorch_half_pixel":  # a lone new position is at the start, not in the middle
+            step *= scalar(minimum(self.count - 1, 1), "float32")
+        return (new + 0.5) * step - 0.5 if self.alignment.endswith("half_pixel") else new * step
 
     def taps(self) -> list[tuple[Tensor, Tensor | None]]:
         """For each new position, the old ones that it reads, with their weights."""

@@ -33,6 +33,7 @@ SAMPLES = [
     call("conv2d_transpose", SMALL, SPREAD, [1, 2], [1, 1], data_format="NHWC"),
     call("depthwise_conv2d_transpose", SMALL, weights(4, 1, 4, 4), [2, 2], [1, 1], groups=4),
     call("conv3d_transpose", VOLUME, weights(2, 2, 2, 1, 3), [2, 1, 2], [0, 0, 1], [1, 0, 1]),
+    call("conv3d_transpose", VOLUME, weights(3, 1, 2, 1, 2), [1, 2, 1], data_format="NHWC"),
     call("conv2d_grad", X, W, floats(2, 6, 4, 3), [2, 2], [1, 0], **PLAIN),
     call(
         "conv2d_grad",

@@ -45,6 +45,7 @@ SAMPLES = [
     resize("bilinear", floats(1, 2, 3, 3, dtype="float16"), scale=[2.0, 2.0]),
     resize("bilinear", floats(1, 2, 3, 3, dtype="float64"), [4, 5], align_mode=1),
     resize("bicubic", X, [1, 3]),
+    resize("linear", LINE, [1]),
     resize("bicubic", X, scale=[1.5, 1.5], align_corners=True),
     resize("trilinear", VOLUME, scale=[2.0, 2.0, 2.0]),
 ]
@@ -54,7 +55,7 @@ SAMPLES += [
     for method, size, options in [
         ("bilinear", [3, 12], {}),
         ("bicubic", [1, 4], {"data_format": "NHWC"}),
-        ("bicubic", [4, 11], {"align_corners": True}),
+        ("bicubic", [1, 11], {"align_corners": True}),
         ("bilinear", [], {"scale": [0.5, 0.75]}),
     ]
 ]

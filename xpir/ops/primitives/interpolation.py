@@ -112,10 +112,11 @@ class Interpolation(Spatial):
             require(size > 0, "the input is empty")
             require(count > 0, f"the result cannot have a size of {count}")
         mode = {"nearest": "nearest", "bicubic": "cubic"}.get(method, "linear")
-        is_centred = mode == "cubic" or (mode == "linear" and self.align_mode == 0)
-        alignment = (
-            "align_corners" if self.align_corners else "pytorch_half_pixel" if is_centred else "asymmetric"
-        )
+        alignment = "pytorch_half_pixel" if len(sizes) > 1 else "half_pixel"
+        if self.align_corners:
+            alignment = "align_corners"
+        elif mode == "nearest" or (mode == "linear" and self.align_mode != 0):
+            alignment = "asymmetric"
         is_resized = minimum(1, sum(maximum(a - b, b - a) for a, b in zip(sizes, counts, strict=True)))
         scales = [None] * len(sizes) if self.align_corners else self.scales
         return [

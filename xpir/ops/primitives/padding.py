@@ -66,7 +66,7 @@ class Pad3d(Spatial):
         return out
 
     def kernel(self) -> np.ndarray:
-        x, (befores, afters) = self.x.data, self.sides
+        x, shape, (befores, afters) = self.x.data, self.out.shape, self.sides
         if self.mode != "constant":
             for axis, (before, after) in self.pairs.items():
                 at = np.arange(-before, x.shape[axis] + after)
@@ -75,7 +75,7 @@ class Pad3d(Spatial):
                 x = x.take(at, axis, mode="wrap" if self.mode == "circular" else "clip")
             return x
         sizes: Any = list(zip(befores, x.shape, afters, strict=True))
-        out = np.full([sum(parts) for parts in sizes], array_of(self.pad_value, self.x.dtype))
+        out = np.full(shape, array_of(self.pad_value, self.x.dtype))
         kept = x[*[slice(max(-before, 0), max(size + after, 0)) for before, size, after in sizes]]
         starts = [max(before, 0) for before, _, _ in sizes]
         out[*[slice(start, start + size) for start, size in zip(starts, kept.shape, strict=True)]] = kept

@@ -1,7 +1,9 @@
 """Maximum and average pooling in two and three dimensions, and their gradients."""
 
+import math
+from collections.abc import Sequence
 from functools import cached_property
-from math import prod
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,7 @@ from xpir.ops.spatial import (
     require_choice,
     slide,
 )
-from xpir.symbolic import product
+from xpir.symbolic import ceil_div, product
 
 
 @primitive("pool2d", "pool3d")
@@ -69,7 +71,7 @@ class Pool(Spatial):
 
     @property
     def is_global(self) -> bool:
-        return all(s.taps == s.size and s.count == 1 and s.before == 0 for s in self.slides)
+        return bool(self.slides) and all((s.taps, s.count, s.before) == (s.size, 1, 0) for s in self.slides)
 
     @property
     def may_be_empty(self) -> bool:
@@ -107,7 +109,7 @@ class Pool(Spatial):
     def divisors(self, dtype: np.dtype) -> Any:
         """What `divided` divides by, for kernels."""
         if self.is_uniform:
-            return prod(each.taps for each in self.slides)
+            return math.prod(each.taps for each in self.slides)
         result = np.ones((), dtype)
         for each in self.slides:
             starts, margin = np.arange(each.count) * each.stride - each.before, self.margin(each)
@@ -181,7 +183,7 @@ class Pool(Spatial):
                 return g.node(kind, x, pads=amounts, count_include_pad=1, **attributes)
         out = self.out.like()
         out.value = g.node(kind, padded(x, pads, EMPTY_MAXIMUM * self.is_max), **attributes)
-        return out if self.is_max else self.divided(out * prod(window))
+        return out if self.is_max else self.divided(out * math.prod(window))
 
 
 @primitive("pool2d_grad", "pool3d_grad")
@@ -204,6 +206,8 @@ class PoolGrad(Pool):
             g = op.where(are_filled(bins), g, 0) if self.may_be_empty else g
             return added_at(g, winners(x, bins), x.shape[2:])
         g = self.divided(g.astype(wide(g.dtype)))
+        if self.is_global:
+            return g.astype(x.dtype).expand(x.shape)
         g = op.where(are_filled(bins), g, 0) if self.may_be_empty else g
         for axis, each in enumerate(bins, 2):
             g = mixed(g, axis, each.members(x.shape[axis]))
@@ -230,9 +234,35 @@ class PoolGrad(Pool):
     def factors(self) -> Factors:
         return per_plane(3, self.x.ndim, [(2,)])
 
-    def linalg(self, b: Any) -> Tensor:
-        if self.is_global and not self.is_max:
-            return self.divided(self.out_grad).expand(self.x.shape)
+    def linalg(self, b: Loops) -> Tensor:
+        """For a maximum, each position adds up the windows around it that it has won."""
+        if not self.is_max:
+            return self.in_general()
+        x, g, slides = self.x, self.out_grad, self.slides
+        window, strides, pads = self.geometry
+        whole, rank = padded(x, pads, -math.inf), len(slides)
+
+        def candidate(i: Any, tap: Any) -> Any:
+            at = [o * stride + k for o, stride, k in zip(i[2:], strides, tap, strict=True)]
+            wins = b.read(whole, *i[:2], *at) == b.read(self.pooled, *i)
+            return b.select(wins, _row_major(tap, window), product(window))
+
+        first = b.reduce(g.shape, "int64", window, product(window), b.minimum, candidate)
+
+        def share(i: Any, back: Any) -> Any:
+            at = [k + each.before for k, each in zip(i[2:], slides, strict=True)]
+            owner = [at[k] // strides[k] - back[k] for k in range(rank)]
+            tap = [at[k] - owner[k] * strides[k] for k in range(rank)]
+            won = b.read(first, *i[:2], *owner, outside=-1) == _row_major(tap, window)
+            for k in range(rank):
+                won &= tap[k] < window[k]
+            return b.select(won, b.read(g, *i[:2], *owner, outside=0), 0)
+
+        return b.reduce(x.shape, x.dtype, list(map(ceil_div, window, strides)), 0, add, share)
+
+    def onnx(self, g: Graph) -> Tensor:
         return self.in_general()
 
-    onnx = linalg  # pyright: ignore[reportAssignmentType]
+
+def _row_major(index: Sequence[Any], shape: IntArray) -> Any:
+    return sum(i * product(shape[axis + 1 :]) for axis, i in enumerate(index))
