@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # By extension, a function `(module, path, **options)` within this package. It may change the module.
 EXPORTERS = {
+    ".onnx": "onnx.convert.export_onnx",
     ".mlir": "linalg.convert.export_linalg",
 }
 
