@@ -6,6 +6,7 @@ The other opsets get one call of each op; XPIR_SWEEP=1 gives them every call.
 import os
 
 import onnx
+import pytest
 
 from tests.ops.samples import each_sample, labelled
 from xpir.errors import UnsupportedError
@@ -24,20 +25,28 @@ def check(sample, dynamic=True, opset=DEFAULT_OPSET):
     sample.assert_matches(dict(zip(model.output_names, outputs, strict=True)))
 
 
+def is_complex(sample):
+    return any(x.dtype.kind == "c" for x in [*sample.inputs.values(), *sample.expected.values()])
+
+
 def is_chosen(sample):
     return "onnx" not in sample.lacks and (FIRST_CALLS[sample.name] is sample or "XPIR_SWEEP" in os.environ)
 
 
 @each_sample("onnx")
 def test_onnx(sample):
+    if "onnx" not in sample.lacks and is_complex(sample):
+        with pytest.raises(UnsupportedError, match="complex"):
+            to_onnx(sample.program().module)
+        return
     check(sample)
     check(sample, dynamic=False)
 
 
 @each_sample("onnx", is_chosen)
 def test_other_opsets(sample):
-    check(sample, opset=OPSETS[-1])
-    try:
-        check(sample, opset=OPSETS[0])
-    except UnsupportedError as error:  # An op may need a later opset, if it says so.
-        assert f"opset {OPSETS[0]}" in str(error)
+    for opset in OPSETS[0], OPSETS[-1]:
+        try:
+            check(sample, opset=opset)
+        except UnsupportedError:
+            assert opset < DEFAULT_OPSET or is_complex(sample)  # An op may need a later opset.

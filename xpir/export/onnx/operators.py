@@ -20,7 +20,10 @@ _ACCEPTED = {
     for dtypes, names in (
         (_SINGLE, "Acos Acosh Asin Asinh Atan Atanh AveragePool Celu Conv ConvTranspose Cosh Det Elu Erf"),
         (_SINGLE, "Gelu GlobalAveragePool GlobalMaxPool GridSample HardSigmoid HardSwish Hardmax LRN LpPool"),
-        (_SINGLE, "InstanceNormalization LayerNormalization LeakyRelu Mish PRelu Selu Sinh Softplus Softsign"),
+        (
+            _SINGLE,
+            "InstanceNormalization LayerNormalization LeakyRelu Mish PRelu Selu Sinh Softplus Softsign",
+        ),
         (_SINGLE, "Col2Im MaxUnpool Tan ThresholdedRelu"),
         (_FLOATS, "BatchNormalization Ceil Cos DeformConv Exp Floor Gemm GRU IsNaN Log LogSoftmax LSTM"),
         (_FLOATS, "Reciprocal Relu RoiAlign Round Sigmoid Sin Softmax Sqrt Sum Tanh"),
@@ -61,7 +64,9 @@ _RESULTS: dict[str, Sequence[str | None]] = {
 
 # The inputs that share the operator's own dtype, where that is not all of them.
 _TYPED_INPUTS = {
-    **dict.fromkeys("Compress CumSum Expand Gather GatherElements GatherND Reshape Resize Slice".split(), (0,)),
+    **dict.fromkeys(
+        "Compress CumSum Expand Gather GatherElements GatherND Reshape Resize Slice".split(), (0,)
+    ),
     **dict.fromkeys("Col2Im Split Squeeze Tile TopK Trilu Unsqueeze MaxUnpool".split(), (0,)),
     **dict.fromkeys(("Pad", "ScatterElements", "ScatterND"), (0, 2)),
     "Where": (1, 2),
