@@ -154,5 +154,5 @@ def test_paddle_3_0_runs_models_saved_for_it(changed, tmp_path):
     assert done.returncode == 0, done.stderr[-2000:]
     for name, (path, inputs) in cases.items():
         outputs = np.load(tmp_path / f"{name}-out.npz")
-        for key, expected in oracle.run(path, inputs).items():
+        for key, expected in oracle.run(path, inputs, "predictor").items():
             assert_close(outputs[key], expected, name=f"{name}, {key}")
