@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from xpir.ops import (
     Factors,
     Graph,
@@ -143,6 +141,7 @@ class Convolution(Filtering):
 @primitive("conv2d_grad", "conv3d_grad", "depthwise_conv2d_grad")
 class ConvolutionGrad(Convolution):
     out_grad: Tensor
+    wanted: Sequence[bool] = (True, True)  # the executor says which results are used
     IMAGES = ("input", "out_grad")
 
     def infer(self) -> tuple[Tensor, Tensor]:
@@ -152,9 +151,10 @@ class ConvolutionGrad(Convolution):
     def flops(self) -> Dim:
         return 4 * self.out_grad.size * product(self.filter.shape[1:])
 
-    def kernel(self) -> tuple[np.ndarray, np.ndarray]:
+    def kernel(self) -> Any:
         x, w, g, geometry = self.input.data, self.filter.data, self.out_grad.data, self.geometry
-        return convolve_input_grad(g, w, x.shape, *geometry), convolve_filter_grad(x, g, w.shape, *geometry)
+        dx = convolve_input_grad(g, w, x.shape, *geometry) if self.wanted[0] else None
+        return dx, convolve_filter_grad(x, g, w.shape, *geometry) if self.wanted[1] else None
 
     def gradient(self, g: Any) -> list[Tensor | None]:
         """Each result is bilinear: in `out_grad`, and in the operand that it is not the gradient of."""

@@ -112,7 +112,7 @@ class Interpolation(Spatial):
             require(size > 0, "the input is empty")
             require(count > 0, f"the result cannot have a size of {count}")
         mode = {"nearest": "nearest", "bicubic": "cubic"}.get(method, "linear")
-        alignment = "pytorch_half_pixel" if len(sizes) > 1 else "half_pixel"
+        alignment = "pytorch_half_pixel" if len(sizes) == 2 else "half_pixel"
         if self.align_corners:
             alignment = "align_corners"
         elif mode == "nearest" or (mode == "linear" and self.align_mode != 0):
