@@ -10,16 +10,28 @@ if TYPE_CHECKING:
     from xpir.builder import cond as cond
     from xpir.builder import op as op
     from xpir.builder import while_loop as while_loop
+    from xpir.dialects.placements import Mesh as Mesh
+    from xpir.dialects.placements import Partial as Partial
+    from xpir.dialects.placements import Replicate as Replicate
+    from xpir.dialects.placements import Shard as Shard
     from xpir.errors import XpirError as XpirError
     from xpir.program import Program as Program
     from xpir.program import load as load
+    from xpir.runtime.ranks import Ranks as Ranks
+    from xpir.sharding.builder import DistBuilder as DistBuilder
 
 __version__ = "0.1.0"
 
 # Each public name and its module, which is imported on first use so that `import xpir` costs nothing.
 _EXPORTS = {
     "Builder": "builder",
+    "DistBuilder": "sharding.builder",
+    "Mesh": "dialects.placements",
+    "Partial": "dialects.placements",
     "Program": "program",
+    "Ranks": "runtime.ranks",
+    "Replicate": "dialects.placements",
+    "Shard": "dialects.placements",
     "XpirError": "errors",
     "cond": "builder",
     "from_mlir": "bindings",

@@ -1,7 +1,7 @@
 """A program with its weights: load it, transform it, save it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
@@ -15,6 +15,7 @@ from xpir.formats.versions import targeting
 if TYPE_CHECKING:
     from xpir.runtime.calls import Kernels
     from xpir.runtime.runner import Runner
+    from xpir.transforms.shard import Sharded
 
 
 class Program:
@@ -88,6 +89,12 @@ class Program:
         from xpir.runtime.runner import Runner
 
         return Runner(self.module, engine, kernels)
+
+    def shard(self, mesh: str = "", splits: Iterable[str] = (), **options: Any) -> "Sharded":
+        """Spread a copy over a mesh, as `xpir shard` does. The options are `auto`, `memory` and `shapes`."""
+        from xpir.transforms.shard import Sharded
+
+        return Sharded(self.module, mesh, splits, **options)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Optimise a copy, and write it in the format that `path`'s extension names: upstream MLIR."""

@@ -23,6 +23,7 @@ COMMANDS = {
     "opt": "run passes on a model, and convert it between formats",
     "run": "run a model on arrays",
     "diff": "name the first op at which two models, or two engines, differ",
+    "shard": "spread a model over a mesh of ranks",
     "export": "optimise a model, and write it as upstream MLIR",
 }
 

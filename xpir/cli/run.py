@@ -2,12 +2,14 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xpir.cli.arguments import add_model, open_model, output_path
 from xpir.cli.feeds import add_feeds, read_feeds, type_text
 from xpir.cli.terminal import print_table, working
 from xpir.runtime.engines import NUMPY
+from xpir.sharding import MANIFEST
 
 if TYPE_CHECKING:
     from xpir.runtime.steps import Profile
@@ -16,6 +18,7 @@ EXAMPLES = """
 xpir run inference.json -i in.npz -o out.npz
 xpir run inference.json -i x=image.npy --profile     # time by op
 xpir run inference.json -i in.npz --dump all.npz     # every intermediate value
+mpiexec -n 4 xpir run ranks -i in.npz -o out.npz     # a folder from `xpir shard`
 """
 
 _SHOWN_ELEMENTS = 4
@@ -37,6 +40,10 @@ def run(args: Namespace) -> int:
     )
     if args.profile and args.engine != NUMPY:
         raise ArgumentTypeError(f"--profile needs the {NUMPY} engine")
+    if Path(args.model, MANIFEST).exists():
+        from xpir.cli.run_ranks import run_ranks
+
+        return run_ranks(args, output)
     program = open_model(args.model)
     with working(f"compiling for {args.engine}"):
         runner = program.compile(args.engine)

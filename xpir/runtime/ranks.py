@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -25,6 +25,9 @@ from xpir.runtime.transports import Mailboxes, MpiTransport, PeerStoppedError, T
 from xpir.sharding.manifest import SIZE_INPUT, WORLD, Manifest, Placed, rank_file
 from xpir.sharding.pieces import assemble, holders, share_of
 from xpir.symbolic import either, equal, evaluate, parse
+
+if TYPE_CHECKING:
+    from xpir.transforms.shard import Sharded
 
 Arrays = dict[str, np.ndarray]
 
@@ -72,17 +75,26 @@ class Ranks:
         """The ranks that `xpir shard` wrote. Under MPI, a process reads only its own."""
         return Ranks(Manifest.read(Path(folder)), lambda rank: load_model(rank_file(Path(folder), rank)), mpi)
 
-    def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
-        arrays = self._inputs.checked({**(inputs or {}), **named})
-        sizes = {
-            str(size): given
-            for shape, array in zip(self._shapes, arrays, strict=True)
-            for size, given in zip(shape, array.shape, strict=True)
-            if not isinstance(size, int)
-        }
-        if 0 in sizes.values():
+    @staticmethod
+    def of(sharded: Sharded) -> Ranks:
+        """All ranks in this process, with no files."""
+        return Ranks(sharded.manifest, sharded.rank_module)
+
+    def checked(self, inputs: Mapping[str, Any]) -> Arrays:
+        whole = dict(zip(self.input_names, self._inputs.checked(inputs), strict=True))
+        if 0 in self._sizes(whole).values():
             raise InputError("a sharded program cannot take an input with a dynamic size of 0")
-        whole = dict(zip(self.input_names, arrays, strict=True))
+        return whole
+
+    def _sizes(self, whole: Arrays) -> dict[str, int]:
+        pairs = (
+            zip(shape, x.shape, strict=True) for shape, x in zip(self._shapes, whole.values(), strict=True)
+        )
+        return {str(size): given for each in pairs for size, given in each if not isinstance(size, int)}
+
+    def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
+        whole = self.checked({**(inputs or {}), **named})
+        sizes = self._sizes(whole)
         if self.mpi is not None:
             return self._run(self.mpi, whole, sizes)
         mailboxes = Mailboxes(self.manifest.ranks)

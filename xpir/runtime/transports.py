@@ -86,6 +86,10 @@ class MpiTransport:
         self.mpi.Request.Waitall(requests)
         return received
 
+    def first_failure(self, own: str | None) -> str | None:
+        """Every rank calls this, and all learn the message of the first that has one."""
+        return next(filter(None, self.world.allgather(own)), None)
+
     def abort(self) -> None:
         """End every rank, with status 1."""
         self.world.Abort(1)

@@ -13,7 +13,7 @@ from xpir.dialects.create import make_op
 from xpir.dialects.pd_dist import ReshardOp, ShardTensorOp, dist_of, sharded_type
 from xpir.dialects.placements import Mesh, Sharding
 from xpir.dialects.types import dtype_of, shape_of
-from xpir.errors import InputError, LimitError, VerifyError
+from xpir.errors import InputError, LimitError
 from xpir.limits import MAX_MESH_RANKS
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import input_name, output_name, weight_name
@@ -32,6 +32,19 @@ def parse_mesh(text: str) -> Mesh:
     return Mesh(tuple(sizes.values()), tuple(range(ranks)), tuple(sizes))
 
 
+def parse_split(split: str, mesh: Mesh) -> tuple[str, list[int]]:
+    """The name and the dims mapping."""
+    name, _, text = split.rpartition("=")
+    axes = [item.strip() for item in text.split(",")] if text else []
+    if not name or not {*axes} <= {*mesh.names, "-"}:
+        raise InputError(
+            f"a split is NAME= and, for each dimension, {' or '.join(mesh.names)} or -; not {split!r}"
+        )
+    if any(axes.count(axis) > 1 for axis in mesh.names):
+        raise InputError(f"a mesh axis can split only one dimension: {split}")
+    return name, [-1 if axis == "-" else mesh.names.index(axis) for axis in axes]
+
+
 def apply_splits(module: ModuleOp, mesh: Mesh, splits: Iterable[str]) -> None:
     """Place the inputs, parameters and outputs that each `NAME=AXIS,...` names. A later one wins.
 
@@ -44,18 +57,12 @@ def apply_splits(module: ModuleOp, mesh: Mesh, splits: Iterable[str]) -> None:
                 named.setdefault(name, []).append(operation)
     chosen: dict[str, tuple[str, list[int]]] = {}
     for split in splits:
-        pattern, _, text = split.rpartition("=")
-        axes = [item.strip() for item in text.split(",")] if text else []
-        if not pattern or not {*axes} <= {*mesh.names, "-"}:
-            choices = " or ".join(mesh.names)
-            raise InputError(f"a split is NAME= and, for each dimension, {choices} or -; not {split!r}")
+        pattern, mapping = parse_split(split, mesh)
         names = [pattern] if pattern in named else [name for name in named if fnmatchcase(name, pattern)]
         if not names:
             known = ", ".join(list(named)[:12]) + ", ..." * (len(named) > 12)
             raise InputError(f"no input, parameter or output is called {pattern!r}; there are {known}")
-        chosen |= dict.fromkeys(
-            names, (split, [-1 if axis == "-" else mesh.names.index(axis) for axis in axes])
-        )
+        chosen |= dict.fromkeys(names, (split, mapping))
 
     shapes = infer_shapes(module) if any(op.operands for name in chosen for op in named[name]) else None
     for name, (split, mapping) in chosen.items():
@@ -66,10 +73,7 @@ def apply_splits(module: ModuleOp, mesh: Mesh, splits: Iterable[str]) -> None:
                 raise InputError(
                     f"{name!r} is a {type}, so its split needs an item for each dimension: {split}"
                 )
-            try:
-                sharding = Sharding.from_dims_mapping(mesh, mapping)
-            except VerifyError:
-                raise InputError(f"a mesh axis can split only one dimension: {split}") from None
+            sharding = Sharding.from_dims_mapping(mesh, mapping)
             if not operation.operands:
                 place(value, sharding)
                 continue

@@ -20,9 +20,9 @@ from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
 from xpir.sharding.calls import Call, Trace
 from xpir.sharding.composites import WholeComposites, options_of
-from xpir.sharding.graph import draws
 from xpir.sharding.manifest import SIZE_INPUT
 from xpir.sharding.moves import Cut, along_axis, by_exchange, nothing
+from xpir.sharding.nodes import draws
 from xpir.sharding.pieces import Extent, share_of
 from xpir.sharding.rebuild import Rebuilder
 from xpir.sharding.routes import Move

@@ -15,15 +15,15 @@ from xpir.dialects.types import dtype_of, shape_of, tuple_type
 from xpir.ops import Tensor
 from xpir.ops.definition import Arguments
 from xpir.ops.tensor import Opaque, Value
-from xpir.sharding.calls import Call
+from xpir.sharding.calls import Call, Trace
 from xpir.sharding.composites import WholeComposites
-from xpir.sharding.graph import Node
+from xpir.sharding.nodes import Node
 from xpir.sharding.plan import Plan
 from xpir.sharding.rebuild import Rebuilder
 
 
-def distribute(plan: Plan) -> ModuleOp:
-    with _Distributor(plan) as writer:
+def distribute(trace: Trace, plan: Plan) -> ModuleOp:
+    with _Distributor(trace, plan) as writer:
         for call, nodes in groupby(plan.graph.nodes, key=lambda node: node.call):
             writer.write(call, list(nodes))
     return writer.module
@@ -42,8 +42,8 @@ def place(value: SSAValue, sharding: Sharding) -> None:
 
 
 class _Distributor(Rebuilder):
-    def __init__(self, plan: Plan) -> None:
-        super().__init__(plan.graph.trace)
+    def __init__(self, trace: Trace, plan: Plan) -> None:
+        super().__init__(trace)
         self.plan = plan
         self.composites = WholeComposites(self.trace)
         self.made: dict[Tensor, Tensor] = {}

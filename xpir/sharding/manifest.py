@@ -11,12 +11,12 @@ from xpir.dialects.placements import Mesh
 from xpir.errors import FormatError, UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.interface import inputs_of, outputs_of
+from xpir.sharding import MANIFEST
 from xpir.symbolic import symbols_of
 
 if TYPE_CHECKING:
     from xpir.sharding.dense import Partition
 
-MANIFEST = "manifest.json"
 WORLD = 0  # the ring of all ranks, in which a peer's index is its rank
 SIZE_INPUT = "size_of_"  # a dynamic size that a rank cannot see in its shards is the length of such an input
 

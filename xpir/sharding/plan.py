@@ -8,9 +8,10 @@ from functools import cache
 from itertools import accumulate
 from math import prod
 
-from xpir.dialects.placements import REPLICATE, Mesh, Partial, Placement, Shard, Sharding
+from xpir.dialects.placements import Mesh, Placement, Shard, Sharding
 from xpir.ops import Tensor
-from xpir.sharding.graph import Graph, Node
+from xpir.sharding.graph import Graph
+from xpir.sharding.nodes import Node
 from xpir.sharding.pieces import Extent
 from xpir.sharding.routes import LOCAL_KINDS, Move, go_together, route
 from xpir.sharding.rules import Option

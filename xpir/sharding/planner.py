@@ -13,7 +13,8 @@ from math import inf
 from xpir.dialects.placements import REPLICATE, Partial, Placement, Shard
 from xpir.errors import LimitError
 from xpir.extras import require_extra
-from xpir.sharding.graph import Graph, Node
+from xpir.sharding.graph import Graph
+from xpir.sharding.nodes import Node
 from xpir.sharding.plan import AxisView, Plan, Prices
 from xpir.sharding.propagation import propagate
 from xpir.sharding.rules import Option

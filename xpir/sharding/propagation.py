@@ -9,20 +9,21 @@ from functools import cache
 
 from xpir.dialects.placements import REPLICATE, Placement, Shard
 from xpir.ops import Tensor
-from xpir.sharding.graph import Graph, Node
+from xpir.sharding.graph import Graph
+from xpir.sharding.nodes import Node
 from xpir.sharding.plan import AxisView, Plan
 from xpir.sharding.rules import Option
 
 Ahead = Callable[[Tensor, Placement], float]
 
 
-def propagate(graph: Graph, split_heavy: bool = False) -> Plan:
+def propagate(graph: Graph, *, split_heavy: bool = False, look_ahead: bool = True) -> Plan:
     """A heavy op is split along an axis if an operand is, or, with `split_heavy`, wherever it can be."""
     plan = Plan(graph)
     for axis in range(graph.axes):
         sweeps = _Sweeps(AxisView(plan, axis), split_heavy)
-        first = sweeps.forward(None)
-        plan = plan.updated(axis, sweeps.forward(sweeps.backward(first)))
+        picks = sweeps.forward(None)
+        plan = plan.updated(axis, sweeps.forward(sweeps.backward(picks)) if look_ahead else picks)
     return plan
 
 

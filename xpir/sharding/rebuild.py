@@ -1,5 +1,7 @@
 """The base of the passes that write a traced program out again, as a new module."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Sequence
 from typing import Any

@@ -12,6 +12,7 @@ from xpir.sharding.annotate import apply_splits, parse_mesh
 from xpir.sharding.calls import Trace, nominal_sizes
 from xpir.sharding.distribute import distribute
 from xpir.sharding.graph import Graph
+from xpir.sharding.nodes import nodes_of
 from xpir.sharding.plan import Plan
 from xpir.sharding.planner import least_traffic
 from xpir.sharding.propagation import propagate
@@ -31,9 +32,9 @@ class PropagateSharding(ModulePass):
     memory: int | None = None  # bytes for each rank; with `auto`, it may split parameters to fit
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        replace_body(op, distribute(self.plan(op, {})))
+        replace_body(op, distribute(*self.plan(op, {})))
 
-    def plan(self, module: ModuleOp, nominal_shapes: Mapping[str, Sequence[int]]) -> Plan:
+    def plan(self, module: ModuleOp, nominal_shapes: Mapping[str, Sequence[int]]) -> tuple[Trace, Plan]:
         if self.split and not self.mesh:
             raise InputError("a split needs a mesh, such as dp=2")
         if self.memory is not None and not self.auto:
@@ -44,5 +45,5 @@ class PropagateSharding(ModulePass):
             apply_splits(module, mesh, self.split)
         trace = Trace(module)
         nominal = nominal_sizes(trace.shapes, nominal_shapes)
-        graph = Graph(trace, mesh, nominal, honour_types=not self.auto, free_weights=self.memory is not None)
-        return least_traffic(graph, self.memory) if self.auto else propagate(graph)
+        graph = Graph(nodes_of(trace, honour_types=not self.auto), mesh, nominal, self.memory is not None)
+        return trace, least_traffic(graph, self.memory) if self.auto else propagate(graph)

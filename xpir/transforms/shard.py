@@ -15,10 +15,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xpir.dialects.verify import verify
 from xpir.errors import XpirError
 from xpir.formats.files import save_model, weights_path
+from xpir.sharding import MANIFEST
 from xpir.sharding.dense import Partition
 from xpir.sharding.distribute import distribute
 from xpir.sharding.lowering import lower_reshards
-from xpir.sharding.manifest import MANIFEST, Manifest, manifest_of, rank_file
+from xpir.sharding.manifest import Manifest, manifest_of, rank_file
 from xpir.sharding.pieces import NOMINAL_SIZE
 from xpir.sharding.routes import LOCAL_KINDS
 from xpir.transforms.dce import remove_dead_ops
@@ -41,8 +42,12 @@ class Sharded:
         memory: int | None = None,
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        self.plan = PropagateSharding(mesh, tuple(splits), auto, memory).plan(module.clone(), shapes or {})
-        self.module = distribute(self.plan)
+        options = PropagateSharding(mesh, tuple(splits), auto, memory)
+        trace, self.plan = options.plan(module.clone(), shapes or {})
+        self.module = distribute(trace, self.plan)
+        self.nominal = {
+            name: self.plan.graph.nominal.get(name, NOMINAL_SIZE) for name in sorted(trace.input_symbols)
+        }
         self.steps = lower_reshards(self.module, shapes or {})
 
     @cached_property
@@ -84,9 +89,7 @@ class Sharded:
             "flops_per_rank": self.plan.flops(),
             "weight_bytes_per_rank": (weights := self.plan.weight_bytes()),
             "memory_per_rank": weights + self.plan.peak_bytes(),
-            "nominal_sizes": {
-                name: graph.nominal.get(name, NOMINAL_SIZE) for name in sorted(graph.trace.input_symbols)
-            },
+            "nominal_sizes": self.nominal,
             "collectives": collectives,
         }
 
