@@ -12,7 +12,8 @@ from xpir.dialects.pd_kernel import KernelOp, source_signature
 from xpir.errors import UnsupportedError
 from xpir.ops.context import current
 from xpir.ops.definition import Arguments, as_results
-from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
+from xpir.ops.tensor import Tensor, Value, map_tensors, tensors_in
+from xpir.runtime.tapes import Tape, record
 from xpir.transforms.inplace import kernel_aliases, kernel_writes
 
 # By op name: a function that takes the op's arguments by name, as arrays, and returns its results.
@@ -37,6 +38,8 @@ class Call:
         self.fixed: Arguments = {
             item.name: to_python(op.attributes[item.name]) for item in signature.attributes
         }
+        if self.supplied is None:  # a kernel may leave out the results that nothing reads
+            self.fixed["wanted"] = tuple(result.first_use is not None for result in op.results)
         self.varying: list[int] = []  # positions among the signature's operands
         for index, operand in enumerate(signature.operands):
             if operand.is_variadic or op.operands[index] not in constants:
@@ -44,6 +47,13 @@ class Call:
             else:
                 value = constants[op.operands[index]]
                 self.fixed[operand.name] = current().attribute(operand, value) if operand.mutable else value
+        varying = [signature.operands[index] for index in self.varying]
+        self._tensor_names = [operand.name for operand in varying if not operand.mutable]
+        self._mutable_names = [operand.name for operand in varying if operand.mutable]
+        self._tapes: dict[object, Tape] = {}
+        self._last_key: object = None
+        # A float that varies is no part of a shape, so it would seldom repeat.
+        self._may_record = not any(operand.mutable == "Scalar" for operand in varying)
 
     def arguments(self, operands: Sequence[Value]) -> Arguments:
         arguments = self.fixed.copy()
@@ -56,19 +66,40 @@ class Call:
 
     def __call__(self, operands: Sequence[Value]) -> list[Value]:
         arguments = self.arguments(operands)
+        inputs: list[Tensor] = []
+        for name in self._tensor_names:
+            inputs += value if type(value := arguments[name]) is list else () if value is None else (value,)
         if self.supplied is None:
-            results = current().call(self.signature, arguments)
+            results = self._defined(arguments, inputs)
         else:
-            returned = self.supplied(**{name: map_tensors(_data, value) for name, value in arguments.items()})
+            returned = self.supplied(**{name: map_tensors(_lent, value) for name, value in arguments.items()})
             results = [borrowed(value) for value in as_results(self.signature, returned)]
-        results = [map_tensors(_new_handle, value) for value in results]
-        _freeze_shared(list(tensors_in(results)), list(tensors_in(list(operands))))
+        _freeze_shared(results, inputs)
         for result, operand in self.views.items():
             _tie(results[result], operands[operand])
         for result, operand in self.writes.items():
             if results[result] is not None:
                 assign(operands[operand], results[result])
             results[result] = operands[operand]
+        return results
+
+    def _defined(self, arguments: Arguments, inputs: list[Tensor]) -> list[Value]:
+        """A tape is worth recording once two calls in a row agree in all but the tensors' contents."""
+        key = (
+            *[(x.shape, x.dtype) for x in inputs],
+            *[repr(arguments[name]) for name in self._mutable_names],
+        )
+        # Taking the tape out keeps other threads from it.
+        tape = self._tapes.pop(key, None)
+        if tape is not None:
+            results = tape.play(inputs)
+        else:
+            results = [map_tensors(_new_handle, value) for value in current().call(self.signature, arguments)]
+            if key == self._last_key and self._may_record:
+                tape = record(self.signature, arguments, self._tensor_names)
+                self._may_record = tape is not None
+        self._last_key = key
+        self._tapes = {} if tape is None else {key: tape}
         return results
 
 
@@ -103,20 +134,24 @@ def freeze(value: Value) -> None:
             tensor.data.flags.writeable = False
 
 
-def _freeze_shared(results: list[Tensor], operands: list[Tensor]) -> None:
+def _freeze_shared(results: list[Value], operands: list[Tensor]) -> None:
     """Only an array that nothing else sees stays writeable, and so fit to be donated."""
-    if any(isinstance(tensor, Opaque) for tensor in (*results, *operands)):
-        freeze([*results, *operands])  # a tensor array keeps what is put into it
-        return
-    if len(results) > 2:
-        freeze(results)  # quicker than comparing every pair
-    for index, result in enumerate(results):
-        for other in operands if len(results) > 2 else (*operands, *results[:index]):
-            if np.may_share_memory(result.data, other.data):
+    tensors = results if len(results) == 1 and type(results[0]) is Tensor else list(tensors_in(results))
+    for result in tensors:
+        for other in operands:
+            if (
+                type(result) is not Tensor or type(other) is not Tensor
+            ):  # a tensor array keeps what it is given
                 freeze([result, other])
+            elif np.may_share_memory(result.data, other.data):
+                result.data.flags.writeable = other.data.flags.writeable = False
+    if len(tensors) > 1:
+        freeze(tensors)
 
 
-def _data(tensor: Tensor) -> Any:
+def _lent(tensor: Tensor) -> Any:
+    """A caller's kernel may keep what it is given."""
+    freeze(tensor)
     return tensor.data
 
 

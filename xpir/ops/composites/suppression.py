@@ -1,7 +1,12 @@
 """Non-maximum suppression of boxes, which are (left, top, right, bottom) on the last axis."""
 
+from typing import Any
+
+import numpy as np
+
 from xpir.errors import UnsupportedError
 from xpir.ops import Tensor, composite, filled, iota, op, require, same, scalar, while_loop
+from xpir.ops.kernels.suppression import best_boxes
 from xpir.symbolic import minimum
 
 
@@ -108,3 +113,33 @@ def multiclass_nms3(
     columns = found[:, 1:2].astype(scores.dtype), op.gather_nd(ranked, found)[:, None]
     out = op.concat([*columns, op.index_select(all_boxes, number, 0)], 1)
     return out, number.astype("int32")[:, None], op.sum(kept, [1, 2], "int32")
+
+
+@multiclass_nms3.kernel
+def _(
+    bboxes: np.ndarray,
+    scores: np.ndarray,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    normalized: bool,
+    nms_eta: float,
+    background_label: int,
+) -> Any:
+    """The usual call, in which the classes share their boxes and the threshold is fixed."""
+    if (
+        scores.ndim != 3
+        or bboxes.shape != (len(scores), scores.shape[2], 4)
+        or nms_eta < 1
+        or not scores.size
+    ):
+        return NotImplemented
+    _, classes, count = scores.shape
+    candidate = (scores > score_threshold) & (np.arange(classes) != background_label)[:, None]
+    limits = count if nms_top_k < 0 else nms_top_k, keep_top_k, nms_threshold, int(not normalized)
+    found = [best_boxes(*image, *limits) for image in zip(bboxes, scores, candidate, strict=True)]
+    counts = np.array([len(labels) for labels, _ in found], np.int32)
+    image, (label, number) = np.repeat(np.arange(len(scores)), counts), np.concatenate(found, 1)
+    out = np.column_stack([label.astype(scores.dtype), scores[image, label, number], bboxes[image, number]])
+    return out, (image * count + number).astype(np.int32)[:, None], counts
