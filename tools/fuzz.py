@@ -117,6 +117,7 @@ def main() -> None:
         sys.exit(__doc__)
     with atheris.instrument_imports(include=["xpir"]):
         examples = seeds(target)
+        check(target, examples[0])  # imports the parser
 
     def mutate(data: bytes, max_size: int, seed: int) -> bytes:
         if target == "json" and seed % 4:

@@ -121,6 +121,7 @@ def test_a_file_of_another_kind_is_named(words, file, tmp_path, capsys):
             "'k': 2147483648 is not a valid i32",
         ),
         (json.dumps(program(op("3.f", k=tagged("0.a_i32", "1")))).encode(), "'k': malformed 0.a_i32"),
+        (json.dumps(program(op("3.f", [], {1: tensor([1], layout="NCWH")}))).encode(), "layout 'NCWH'"),
         (json.dumps(program(version=0)).encode(), "version is 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

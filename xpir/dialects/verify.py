@@ -6,11 +6,12 @@ from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from xpir import limits
+from xpir.dialects.attributes import LAYOUTS
 from xpir.dialects.base import PirOp
 from xpir.dialects.create import describe, is_unknown
 from xpir.dialects.pd_dist import verify_distribution
 from xpir.dialects.pir import LATEST_VERSION, TRAINABLE, VERSION, ParameterOp, file_header
-from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of
+from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of, storage_of
 from xpir.errors import LimitError, VerifyError, XpirError
 
 _ANY_NAME = {"parameter_name": None}  # Parameters that differ only in name share a form.
@@ -106,6 +107,8 @@ def _check_type(type: Attribute) -> None:
             raise LimitError(f"a tensor has rank {rank}; the limit is {limits.MAX_RANK}")
         if max(shape_of(type), default=0) >= 2**63:
             raise LimitError("a tensor's size does not fit in 64 bits")
+        if (layout := storage_of(type)[0]) not in LAYOUTS:
+            raise VerifyError(f"a tensor has the unknown layout {layout!r}")
 
 
 def _check_terminator(op: Operation, depth: int) -> None:
