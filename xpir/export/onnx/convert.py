@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from xpir.dialects.attributes import layer_path
 from xpir.dialects.catalog import Signature
@@ -203,12 +203,11 @@ class _PatientReplay(Replay):
                 self.block(block, [_stand_in(argument.type) for argument in block.args])
         return [_stand_in(result.type) for result in operation.results]
 
-    def read(self, value: Any) -> Value:
+    def read(self, value: SSAValue) -> Value:
         known = super().read(value)
-        if known is None and value.owner.name != "pir.null" and isinstance(value.owner, Operation):
-            if not value.owner.regions and value.type.name == "tensor":
-                self.refused.setdefault(value.owner, f"its result {value.index} has no ONNX form")
-                return _stand_in(value.type)
+        if known is None and isinstance(value, OpResult) and isinstance(value.type, TensorType):
+            self.refused.setdefault(value.op, f"its result {value.index} has no ONNX form")
+            return _stand_in(value.type)
         return known
 
     def complaint(self) -> str:
@@ -223,7 +222,7 @@ class _PatientReplay(Replay):
         return f"{count} cannot be exported to ONNX opset {self.graph.opset}:{''.join(lines)}"
 
 
-def _stand_in(type: Any) -> Value:
+def _stand_in(type: Attribute) -> Value:
     value = current().scope.stored(type, "refused")
     for tensor in tensors_in(value):
         tensor.value = Wire(tensor.dtype)

@@ -57,17 +57,30 @@ _WIDER = {
 
 # Results that do not have the operator's own dtype, which None stands for.
 _RESULTS: dict[str, Sequence[str | None]] = {
-    **dict.fromkeys("Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual".split(), ("bool",)),
-    **dict.fromkeys("ArgMax ArgMin NonMaxSuppression NonZero Shape Size".split(), ("int64",)),
+    **dict.fromkeys(
+        ("Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"), ("bool",)
+    ),
+    **dict.fromkeys(("ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "Shape", "Size"), ("int64",)),
     **dict.fromkeys(("MaxPool", "TopK", "Unique"), (None, "int64", "int64", "int64")),
 }
 
 # The inputs that share the operator's own dtype, where that is not all of them.
 _TYPED_INPUTS = {
     **dict.fromkeys(
-        "Compress CumSum Expand Gather GatherElements GatherND Reshape Resize Slice".split(), (0,)
+        (
+            "Compress",
+            "CumSum",
+            "Expand",
+            "Gather",
+            "GatherElements",
+            "GatherND",
+            "Reshape",
+            "Resize",
+            "Slice",
+        ),
+        (0,),
     ),
-    **dict.fromkeys("Col2Im Split Squeeze Tile TopK Trilu Unsqueeze MaxUnpool".split(), (0,)),
+    **dict.fromkeys(("Col2Im", "Split", "Squeeze", "Tile", "TopK", "Trilu", "Unsqueeze", "MaxUnpool"), (0,)),
     **dict.fromkeys(("Pad", "ScatterElements", "ScatterND"), (0, 2)),
     "Where": (1, 2),
 }

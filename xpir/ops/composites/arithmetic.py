@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xpir.ops import Graph, IntArray, Scalar, Tensor, axes_of, axis_of, composite, op, scalar
+from xpir.ops import Graph, IntArray, Scalar, Tensor, axes_of, axis_of, composite, known, op, scalar
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.primitives.reduction import reduce_node
 from xpir.symbolic import product
@@ -26,7 +26,7 @@ def mean(x: Tensor, axis: IntArray, keepdim: bool) -> Tensor:
 
 @mean.onnx
 def _(g: Graph, x: Tensor, axis: IntArray, keepdim: bool) -> Any:
-    if not is_inexact(x.dtype) or 0 in x.shape:
+    if not is_inexact(x.dtype) or not all(known(size > 0) for size in x.shape):
         return NotImplemented
     return reduce_node(g, "ReduceMean", x, axes_of(axis, x.ndim), keepdim)
 

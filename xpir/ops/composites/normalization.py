@@ -9,6 +9,8 @@ from xpir.ops import (
     Tensor,
     composite,
     divide_exactly,
+    filled,
+    known,
     op,
     put,
     require,
@@ -16,7 +18,7 @@ from xpir.ops import (
     same_shape,
     sum_to,
 )
-from xpir.symbolic import product
+from xpir.symbolic import Dim, product
 
 
 def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -157,10 +159,72 @@ def rms_norm(
 def _(
     g: Graph, x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, begin_norm_axis: int
 ) -> Any:
-    if g.opset < 17 or scale is None or not x.dtype == scale.dtype == "float32":
+    if g.opset < 17 or not _are_single(x, scale, bias):
         return NotImplemented
     axes = _normalized_axes(x, begin_norm_axis)
+    scale = _vector(scale, product(x.shape[axes.start :]), 1)
     affine = [vector.reshape(x.shape[axes.start :]) for vector in (scale, bias) if vector is not None]
     y = g.node("LayerNormalization", x, *affine, axis=axes.start, epsilon=epsilon)
     _, *moments = _standardize(x, axes, epsilon)  # seldom used, and then dropped
     return y, *[moment.reshape(x.shape[: axes.start]) for moment in moments]
+
+
+def _vector(given: Tensor | None, size: Dim, default: float) -> Tensor:
+    return filled([size], default, "float32") if given is None else given
+
+
+def _are_single(*tensors: Tensor | None) -> bool:
+    """Whether all that are present are float32, and have elements: the runtimes' kernels need both."""
+    return all(x is None or (x.dtype == "float32" and known(x.size > 0)) for x in tensors)
+
+
+@batch_norm.onnx
+def _(
+    g: Graph,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> Any:
+    is_stored = _uses_stored_statistics(is_test, use_global_stats, trainable_statistics)
+    if not is_stored or _channel_axis(x, data_format) != 1 or not _are_single(x, mean, variance, scale, bias):
+        return NotImplemented
+    affine = _vector(scale, x.shape[1], 1), _vector(bias, x.shape[1], 0)
+    y = g.node("BatchNormalization", x, *affine, mean, variance, epsilon=epsilon)
+    return y, mean, variance, mean, 1 / op.sqrt(variance + epsilon)
+
+
+def _instance_node(g: Graph, x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float) -> Tensor:
+    affine = _vector(scale, x.shape[1], 1), _vector(bias, x.shape[1], 0)
+    return Tensor(x.shape, x.dtype, g.node("InstanceNormalization", x, *affine, epsilon=epsilon))
+
+
+@instance_norm.onnx
+def _(g: Graph, x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float) -> Any:
+    if x.ndim < 3 or not _are_single(x, scale, bias):
+        return NotImplemented
+    return _instance_node(g, x, scale, bias, epsilon), *instance_norm.body(x, scale, bias, epsilon)[1:]
+
+
+@group_norm.onnx
+def _(
+    g: Graph,
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    epsilon: float,
+    groups: int,
+    data_format: str,
+) -> Any:
+    if _channel_axis(x, data_format) != 1 or not _are_single(x, scale, bias):
+        return NotImplemented
+    grouped = x.reshape((x.shape[0], groups, x.shape[1] // groups * product(x.shape[2:])))
+    y = _instance_node(g, grouped, None, None, epsilon).reshape(x.shape)
+    _, *moments = group_norm.body(x, scale, bias, epsilon, groups, data_format)
+    return _affine(y, scale, bias, _per_channel(x, 1)), *moments

@@ -1,11 +1,13 @@
 """Non-maximum suppression of boxes, which are (left, top, right, bottom) on the last axis."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Tensor, composite, filled, iota, op, require, same, scalar, while_loop
+from xpir.ops import Graph, Tensor, composite, cond, filled, iota, op, require, same, scalar, while_loop
 from xpir.ops.kernels.suppression import best_boxes
 from xpir.symbolic import minimum
 
@@ -53,6 +55,36 @@ def suppress(
     return while_loop(op.any(pending), start, keep_best)[1]
 
 
+def suppress_in_onnx(
+    g: Graph, boxes: Tensor, pending: Tensor, threshold: float, border: int, eta: float = 1, most: int = -1
+) -> Tensor:
+    """`suppress` through ONNX's own operator, for those runs in which the two must agree.
+
+    They part only on boxes with no proper area, and on those so thin that a gap of less than a pixel, which
+    the border closes, can count as an overlap.
+    """
+    in_general = partial(suppress, boxes, pending, threshold, border, eta, most)
+    if boxes.dtype != "float32" or eta < 1 or not 0 < threshold <= 1:
+        return in_general()
+    rows, count = pending.shape
+    sides = boxes[..., 2:] - boxes[..., :2]
+    is_proper = (sides > max(border * (1 / threshold - 1) / 2, 1e-15)) & (sides < 1e15)
+
+    def natively() -> list[Tensor]:
+        corners = boxes + np.array([0, 0, 1, 1], np.float32) if border else boxes
+        merit = op.where(pending, (count - iota(count)).astype("float32"), 0)[:, None]
+        limits = g.sizes([count if most < 0 else most]), np.float32([threshold]), np.float32([0.5])
+        found = g.node("NonMaxSuppression", corners, merit, *limits)
+        ones = g.node(
+            "Expand", np.float32(1), g.node("Slice", g.node("Shape", found), *map(g.sizes, ([0], [1])))
+        )
+        marks = g.node("ScatterND", filled(merit.shape, 0, "float32"), found, ones)
+        return [Tensor(merit.shape, "float32", marks).reshape((rows, count)) > 0]
+
+    is_native = op.any(pending) & op.all(is_proper | ~pending[..., None])
+    return cond(is_native, natively, lambda: [in_general()])[0].reshape((rows, count))
+
+
 @composite()
 def multiclass_nms3(
     bboxes: Tensor,
@@ -65,6 +97,7 @@ def multiclass_nms3(
     normalized: bool,
     nms_eta: float,
     background_label: int,
+    suppress: Callable[..., Tensor] = suppress,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Rows of (class, score, box), by image and then class; each row's box number; and each image's count."""
     require(bboxes.ndim == 3 and scores.ndim in (2, 3), "the boxes need rank 3, and the scores rank 2 or 3")
@@ -143,3 +176,21 @@ def _(
     image, (label, number) = np.repeat(np.arange(len(scores)), counts), np.concatenate(found, 1)
     out = np.column_stack([label.astype(scores.dtype), scores[image, label, number], bboxes[image, number]])
     return out, (image * count + number).astype(np.int32)[:, None], counts
+
+
+@multiclass_nms3.onnx
+def _(
+    g: Graph,
+    bboxes: Tensor,
+    scores: Tensor,
+    rois_num: Tensor | None,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    normalized: bool,
+    nms_eta: float,
+    background_label: int,
+) -> Any:
+    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
+    return multiclass_nms3.body(bboxes, scores, rois_num, *limits, partial(suppress_in_onnx, g))

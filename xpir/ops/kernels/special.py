@@ -18,8 +18,8 @@ _TANH_FIT = (
     0.10276905578602985,
     1.1283792743070549,
 )
-_NODES_PER_UNIT = 256
-_SATURATION = 6  # erf(6) rounds to 1 in float64
+NODES_PER_UNIT = 256
+SATURATION = 6  # erf(6) rounds to 1 in float64
 _TAYLOR_DEGREE = 5
 
 
@@ -46,10 +46,10 @@ def _erf32(x: np.ndarray, out: np.ndarray) -> None:
 
 
 def _erf64(x: np.ndarray, out: np.ndarray) -> None:
-    size = np.minimum(np.abs(x), _SATURATION)
-    node = np.rint(np.fmin(size, _SATURATION) * _NODES_PER_UNIT)
-    step, index = size - node / _NODES_PER_UNIT, node.astype(np.intp)
-    highest, *rest = reversed(_taylor_table())
+    size = np.minimum(np.abs(x), SATURATION)
+    node = np.rint(np.fmin(size, SATURATION) * NODES_PER_UNIT)
+    step, index = size - node / NODES_PER_UNIT, node.astype(np.intp)
+    highest, *rest = reversed(taylor_table())
     total = highest.take(index)
     for coefficients in rest:
         total *= step
@@ -58,9 +58,9 @@ def _erf64(x: np.ndarray, out: np.ndarray) -> None:
 
 
 @cache
-def _taylor_table() -> list[np.ndarray]:
+def taylor_table() -> list[np.ndarray]:
     """The Taylor coefficients of erf at each node. Its derivatives follow Hermite's recurrence."""
-    nodes = np.arange(_SATURATION * _NODES_PER_UNIT + 1) / _NODES_PER_UNIT
+    nodes = np.arange(SATURATION * NODES_PER_UNIT + 1) / NODES_PER_UNIT
     terms = [np.array([math.erf(node) for node in nodes]), 2 / math.sqrt(math.pi) * np.exp(-(nodes**2))]
     for n in range(2, _TAYLOR_DEGREE + 1):
         terms.append(-2 * (nodes * terms[-1] + (n - 2) / (n - 1) * terms[-2]) / n)

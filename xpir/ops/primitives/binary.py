@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Graph, Loops, Tensor, op
+from xpir.ops import Graph, Loops, Tensor, known, op
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.primitives.elementwise import elementwise
 from xpir.symbolic import equal, maximum, minimum
@@ -40,6 +40,9 @@ def _remainder(g: Graph, x: Tensor, y: Tensor) -> Any:
 
 
 def _floor_divide(g: Graph, x: Tensor, y: Tensor) -> Tensor:
+    are_sizes = not is_inexact(x.dtype) and x.data is not None and y.data is not None
+    if are_sizes and all(known(n >= 0) for each in (x, y) for n in each.data.ravel().tolist()):
+        return x / y
     quotient = (x - x % y) / y
     return op.round(quotient) if is_inexact(x.dtype) else quotient
 

@@ -21,7 +21,7 @@ from xpir.ops import (
     primitive,
     require,
 )
-from xpir.ops.dtypes import highest, lowest, wide
+from xpir.ops.dtypes import highest, is_float, lowest, wide
 from xpir.ops.factors import axes
 from xpir.symbolic import Dim, maximum, minimum
 
@@ -146,6 +146,14 @@ class Extreme(Reduction):
     def gradient(self, g: Tensor) -> list[Tensor]:
         """As in Paddle, each tied element takes the whole gradient."""
         return [op.where(op.equal(self.x, self.spread(self.out)), self.spread(g), 0)]
+
+    def onnx(self, g: Graph) -> Any:
+        """ONNX Runtime passes over a NaN. The sum of magnitudes is NaN only if an element is."""
+        extreme = super().onnx(g)
+        if not is_float(self.x.dtype) or not self.reduced:
+            return extreme
+        total = reduce_node(g, "ReduceL1", self.x, self.reduced, self.keepdim)
+        return g.node("Where", g.node("IsNaN", total), total, extreme)
 
 
 @primitive("max")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Graph, Loops, Tensor, op
+from xpir.ops import Graph, Loops, Tensor, doubles, op
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.kernels.special import erf
 from xpir.ops.primitives.elementwise import elementwise
@@ -39,17 +39,17 @@ smooth("log1p", np.log1p, _log1p, lambda g, x, out: g / (x + 1))
 smooth("sqrt", np.sqrt, "Sqrt", lambda g, x, out: g * 0.5 / out)
 smooth("sin", np.sin, "Sin", lambda g, x, out: g * op.cos(x))
 smooth("cos", np.cos, "Cos", lambda g, x, out: -g * op.sin(x))
-smooth("tan", np.tan, "Tan", lambda g, x, out: g * (out * out + 1))
-smooth("asin", np.arcsin, "Asin", lambda g, x, out: g / op.sqrt(1 - x * x))
-smooth("acos", np.arccos, "Acos", lambda g, x, out: -g / op.sqrt(1 - x * x))
-smooth("atan", np.arctan, "Atan", lambda g, x, out: g / (x * x + 1))
-smooth("sinh", np.sinh, "Sinh", lambda g, x, out: g * op.cosh(x))
-smooth("cosh", np.cosh, "Cosh", lambda g, x, out: g * op.sinh(x))
+smooth("tan", np.tan, doubles.TAN, lambda g, x, out: g * (out * out + 1))
+smooth("asin", np.arcsin, doubles.ASIN, lambda g, x, out: g / op.sqrt(1 - x * x))
+smooth("acos", np.arccos, doubles.ACOS, lambda g, x, out: -g / op.sqrt(1 - x * x))
+smooth("atan", np.arctan, doubles.ATAN, lambda g, x, out: g / (x * x + 1))
+smooth("sinh", np.sinh, doubles.SINH, lambda g, x, out: g * op.cosh(x))
+smooth("cosh", np.cosh, doubles.COSH, lambda g, x, out: g * op.sinh(x))
 smooth("tanh", np.tanh, "Tanh", lambda g, x, out: g * (1 - out * out))
-smooth("asinh", np.arcsinh, "Asinh", lambda g, x, out: g / op.sqrt(x * x + 1))
-smooth("acosh", np.arccosh, "Acosh", lambda g, x, out: g / op.sqrt(x * x - 1))
-smooth("atanh", np.arctanh, "Atanh", lambda g, x, out: g / (1 - x * x))
-smooth("erf", erf, "Erf", lambda g, x, out: g * op.exp(-x * x) * (2 / math.sqrt(math.pi)))
+smooth("asinh", np.arcsinh, doubles.ASINH, lambda g, x, out: g / op.sqrt(x * x + 1))
+smooth("acosh", np.arccosh, doubles.ACOSH, lambda g, x, out: g / op.sqrt(x * x - 1))
+smooth("atanh", np.arctanh, doubles.ATANH, lambda g, x, out: g / (1 - x * x))
+smooth("erf", erf, doubles.ERF, lambda g, x, out: g * op.exp(-x * x) * (2 / math.sqrt(math.pi)))
 smooth(
     "sigmoid",
     _sigmoid,
