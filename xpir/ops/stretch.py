@@ -71,9 +71,10 @@ class Stretch(NamedTuple):
     @property
     def suits_onnx(self) -> bool:
         """Resize divides where Paddle multiplies, which must not change the nearest position."""
-        if self.mode != "nearest":
-            centred = self.mode == "cubic" and self.alignment != "align_corners"
-            return self.is_plain and (not centred or known(self.count > 1))
+        if self.mode == "linear":
+            return self.is_plain
+        if self.mode == "cubic":  # ONNX Runtime may move the channels last, and then cannot shrink
+            return self.is_plain and known(self.count >= self.size) and known(self.count > 1)
         ratios = [(n, 1) for n in (1, 2, 3, 4, 8, 16, 32)] + [(1, n) for n in (2, 4, 8, 16, 32)]
         is_exact = any(known(equal(self.size * top, self.count * bottom)) for top, bottom in ratios)
         return self.is_plain and is_exact and self.alignment == "asymmetric"

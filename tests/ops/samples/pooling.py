@@ -45,6 +45,8 @@ SAMPLES = [
     pool("max", VOLUME, [2, 3, 2], [2, 1, 1], [0, 1, 1], data_format="NCDHW"),
     pool("avg", VOLUME, [2, 2, 2], [1, 2, 2], [1, 0, 0], ceil_mode=True, data_format="NDHWC"),
     pool("avg", VOLUME, [3, 2, 2], adaptive=True, data_format="NCDHW"),
+    pool("avg", X, [2, 2], [2, 2], ceil_mode=True),
+    pool("max", X, [3, 3], [2, 2], [1, 1], ceil_mode=True),
 ]
 SAMPLES += [backward(SAMPLES[i]) for i in (0, 5, 8, 10, 11, 16, 17)]
 

@@ -45,6 +45,7 @@ SAMPLES = [
     resize("bilinear", floats(1, 2, 3, 3, dtype="float16"), scale=[2.0, 2.0]),
     resize("bilinear", floats(1, 2, 3, 3, dtype="float64"), [4, 5], align_mode=1),
     resize("bicubic", X, [1, 3]),
+    resize("bicubic", X, [3, 7], align_corners=True, data_format="NHWC"),
     resize("linear", LINE, [1]),
     resize("trilinear", VOLUME, [2, 1, 4]),
     resize("bicubic", X, scale=[1.5, 1.5], align_corners=True),

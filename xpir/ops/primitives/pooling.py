@@ -28,6 +28,12 @@ from xpir.ops.spatial import (
 from xpir.symbolic import ceil_div, product
 
 
+def _rounds_up_safely(s: Slide) -> bool:
+    """Whether `ceil_mode` adds only a window that starts in the input, as every reading of it agrees."""
+    fits = s.size + s.before + s.after + s.stride > s.taps
+    return known(fits) and known(s.after + s.stride <= s.taps) and known(s.before < s.taps)
+
+
 @primitive("pool2d", "pool3d")
 class Pool(Spatial):
     """With `adaptive`, `kernel_size` is the size of the result."""
@@ -176,8 +182,12 @@ class Pool(Spatial):
             return self.in_general()
         attributes: dict[str, Any] = {"kernel_shape": window, "strides": strides}
         amounts = None if self.may_be_empty else onnx_pads(pads)
+        is_exclusive = self.is_max or all(self.margin(each) == 0 for each in self.slides)
+        if amounts is None and self.ceil_mode and is_exclusive and all(map(_rounds_up_safely, self.slides)):
+            amounts = onnx_pads([(each.before, each.after) for each in self.slides])
+            attributes["ceil_mode"] = int(amounts is not None)
         if amounts and all(amount < taps for amount, taps in zip(amounts, window * 2, strict=True)):
-            if self.is_max or self.exclusive:
+            if is_exclusive:
                 return g.node(kind, x, pads=amounts, **attributes)
             if self.is_uniform:
                 return g.node(kind, x, pads=amounts, count_include_pad=1, **attributes)
