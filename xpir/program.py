@@ -97,7 +97,7 @@ class Program:
         return Sharded(self.module, mesh, splits, **options)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
-        """Optimise a copy, and write it in the format that `path`'s extension names: upstream MLIR."""
+        """Optimise a copy, and write it as ONNX or upstream MLIR, by `path`'s extension. ONNX takes `opset`."""
         from xpir.export import export
 
         export(self.optimised().module, Path(path), **options)

@@ -17,6 +17,7 @@ FRONTENDS = {
     "log": "formats.plugin.LogFrontend",
 }
 TARGETS = {
+    "onnx": "export.onnx.target.OnnxTarget",
     "pir-json": "formats.plugin.JsonTarget",
     "pir-text": "formats.plugin.TextTarget",
 }

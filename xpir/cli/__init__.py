@@ -24,7 +24,7 @@ COMMANDS = {
     "run": "run a model on arrays",
     "diff": "name the first op at which two models, or two engines, differ",
     "shard": "spread a model over a mesh of ranks",
-    "export": "optimise a model, and write it as upstream MLIR",
+    "export": "optimise a model, and write it as ONNX or upstream MLIR",
 }
 
 EXAMPLES = """

@@ -9,7 +9,8 @@ from xpir.errors import InputError
 from xpir.runtime.engines import ENGINES, NUMPY
 
 
-def add_feeds(parser: ArgumentParser, engine_help: str) -> None:
+def add_inputs(parser: Any) -> None:
+    """`parser` may be a group of options."""
     parser.add_argument(
         "-i",
         "--input",
@@ -18,6 +19,10 @@ def add_feeds(parser: ArgumentParser, engine_help: str) -> None:
         metavar="IN",
         help="an .npz file of inputs by name, or NAME=FILE.npy; repeat it for more",
     )
+
+
+def add_feeds(parser: ArgumentParser, engine_help: str) -> None:
+    add_inputs(parser)
     parser.add_argument("--engine", choices=ENGINES, default=NUMPY, help=engine_help)
 
 

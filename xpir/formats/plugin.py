@@ -19,7 +19,7 @@ from xpir.formats.stored_weights import open_weights
 
 
 @contextmanager
-def _reported(file: str | None = None) -> Iterator[None]:
+def reported(file: str | None = None) -> Iterator[None]:
     """Ends the tool with a message, where xDSL would show a traceback."""
     try:
         yield
@@ -37,7 +37,7 @@ class JsonFrontend(Frontend):
     weights: str = ""
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
-        with _reported(input_name):
+        with reported(input_name):
             module = parse_program(input.read(), f".{self.name}")
             if self.weights or Path(input_name).is_file():
                 open_weights(module, Path(self.weights) if self.weights else weights_path(Path(input_name)))
@@ -70,7 +70,7 @@ class JsonTarget(Target):
     path: str = ""
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        with _reported():
+        with reported():
             verify(module)
             if self.path:
                 save_model(module, Path(self.path))

@@ -48,17 +48,18 @@ class Runner:
             self._run = getattr(import_module(f"xpir.{path}"), function)(module)
 
     def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, np.ndarray]:
-        return dict(zip(self.output_names, self._run(self._checked(inputs, named)), strict=True))
+        return dict(zip(self.output_names, self._run(self.checked(inputs, named)), strict=True))
 
     def profile(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Profile:
         """Run once, and give the time by op, the slowest first."""
         if self.engine != NUMPY:
             raise UnsupportedError(f"only the {NUMPY} engine gives time by op")
         profile: Profile = {}
-        self._run(self._checked(inputs, named), profile)
+        self._run(self.checked(inputs, named), profile)
         return dict(sorted(profile.items(), key=lambda item: -item[1].seconds))
 
-    def _checked(self, inputs: Any, named: Mapping[str, Any]) -> list[np.ndarray]:
+    def checked(self, inputs: Any, named: Mapping[str, Any]) -> list[np.ndarray]:
+        """The arrays in the inputs' order."""
         if inputs is not None and not isinstance(inputs, Mapping):
             raise TypeError(f"give the inputs by name: {', '.join(self.input_names)}")
         return self._inputs.checked({**(inputs or {}), **named})
