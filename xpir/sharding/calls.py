@@ -8,6 +8,7 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -21,6 +22,7 @@ from xpir.errors import InputError, UnsupportedError, XpirError
 from xpir.ops import Factors, Tensor
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.definition import Arguments, as_results, as_returned, checked_definition
+from xpir.ops.dtypes import is_inexact
 from xpir.ops.inference import ShapeTracer, infer
 from xpir.ops.interface import input_name, inputs_of, output_name, weight_name
 from xpir.ops.replay import Replay, arguments_of
@@ -117,9 +119,10 @@ class Recorder(ShapeTracer):
     def _rule(self, factors: Factors, operands: list[Tensor], results: list[Tensor]) -> Rule:
         shapes = tuple(tensor.shape for tensor in (*operands, *results))
         labels = [tuple(map(tuple, each)) for each in (factors.operands, factors.results, factors.linear)]
-        key = shapes, *labels, tuple(factors.whole), factors.reduce, tuple(factors.sizes.items())
+        risky = frozenset(port for port, x in enumerate(operands) if _is_risky(x))
+        key = shapes, risky, *labels, tuple(factors.whole), factors.reduce, tuple(factors.sizes.items())
         if key not in self.rules:
-            self.rules[key] = Rule(factors, shapes, len(operands), self.symbols)
+            self.rules[key] = Rule(factors, shapes, len(operands), self.symbols, risky)
         return self.rules[key]
 
     def cond(self, *_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -238,6 +241,9 @@ class Trace:
         signature = signature_of(operation)
         if signature is None or signature.has_effects or operation in self.shapes.unresolved:
             return None
+        tensors = [x for x, item in zip(operands, signature.operands, strict=False) if not item.mutable]
+        if any(self.origins.get(x) is not None for x in tensors_in(tensors)):
+            return None  # its definition may read these elements as sizes
         simplify, born = self.scope.constraints.simplify, len(self.scope.symbols)
         with self.recorder() as recorder:
             inferred = arguments_of(recorder, operation, [self.shapes[value] for value in operation.operands])
@@ -293,6 +299,10 @@ def nominal_sizes(program: Shapes, shapes: Mapping[str, Sequence[int]]) -> dict[
             if isinstance(size, Expr)
         }
     return sizes
+
+
+def _is_risky(x: Tensor) -> bool:
+    return is_inexact(x.dtype) and not (x.is_constant and np.isfinite(x.data).all() and x.data.all())
 
 
 def _is_split(operation: Operation) -> bool:

@@ -21,7 +21,7 @@ _MAX_OPTIONS = 12  # of one node on one axis; it bounds the spread of shards wit
 
 
 class Graph:
-    """`mesh` takes what nothing else places. With `free_weights`, a weight that is not pinned may be split."""
+    """`mesh` takes what nothing else places. With `free_weights`, a weight with no pin may be split."""
 
     def __init__(
         self, nodes: list[Node], mesh: Mesh | None, nominal: Mapping[str, int], free_weights: bool = False

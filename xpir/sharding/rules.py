@@ -38,9 +38,13 @@ def unsplit(operands: int, results: int, is_random: bool) -> Option:
 
 
 class Rule:
-    """Calls with equal factors and shapes share one. Only sizes that follow from `symbols` are split."""
+    """Calls with equal factors and shapes share one. Only sizes that follow from `symbols` are split.
 
-    def __init__(self, factors: Factors, shapes: Sequence[Shape], operands: int, symbols: Set[str]) -> None:
+    `risky` are the operands that may hold an infinity or a zero: (a + b) * inf is not a * inf + b * inf.
+    """
+
+    def __init__(self, factors: Factors, shapes: Sequence[Shape], operands: int, symbols: Set[str], risky: Set[int] = frozenset()) -> None:
+        self._exact = [group for group in factors.linear if risky <= set(group)]
         self.shapes, self.operands = shapes, operands
         self.linear = [tuple(group) for group in factors.linear]
         self.reduce = factors.reduce
@@ -111,11 +115,11 @@ class Rule:
                         yield None if unit is None else self._split(places, blocks, unit, ranks)
 
     def sums(self) -> list[Option]:
-        """A partial sum passes through the operands in which the op is linear."""
+        """A partial sum passes through the operands in which the op is linear, if that is exact."""
         ports = range(len(self.shapes))
         return [
             tuple(Partial() if port in group or port >= self.operands else REPLICATE for port in ports)
-            for group in self.linear
+            for group in self._exact
         ]
 
     def matching(self, placements: Sequence[Placement], ranks: int) -> Option | None:

@@ -29,7 +29,7 @@ from xpir.transforms.propagate_sharding import PropagateSharding
 class Sharded:
     """A program spread over ranks. `module` has a dist type on every tensor and a move for every collective.
 
-    The options are those of `xpir shard`. `shapes` gives the inputs' shapes at which dynamic sizes are costed.
+    The options are those of `xpir shard`. `shapes` gives the input shapes at which dynamic sizes are costed.
     """
 
     def __init__(
