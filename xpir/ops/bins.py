@@ -74,13 +74,13 @@ def winners(x: Tensor, bins: Sequence[Bins]) -> Tensor:
     rank, area = len(bins), product(x.shape[2:])
     places = filled([1] * 2 * rank, 0, "int64")
     for axis, each in enumerate(bins):
-        shape = put(put([1] * 2 * rank, axis, each.starts.size), rank + axis, each.longest)
-        places = places * x.shape[2 + axis] + each.positions.reshape(shape)
-    places = places.reshape((*places.shape[:rank], product(places.shape[rank:])))
+        shape = put(put([1] * 2 * rank, axis, each.longest), rank + axis, each.starts.size)
+        places = places * x.shape[2 + axis] + each.positions.transpose([1, 0]).reshape(shape)
+    places = places.reshape((product(places.shape[:rank]), *places.shape[rank:]))
     values = op.index_select(x.reshape((*x.shape[:2], area)), places.reshape([places.size]), 2)
     values = values.reshape((*x.shape[:2], *places.shape))
-    wins = op.equal(values, op.max(values, [-1], True)) | op.not_equal(values, values)
-    return op.min(op.where(wins, places, area - 1), [-1])
+    wins = op.equal(values, op.max(values, [2], True)) | op.not_equal(values, values)
+    return op.min(op.where(wins, places.astype("int32"), area - 1), [2])
 
 
 def _flat(places: Tensor, area: Dim) -> Tensor:

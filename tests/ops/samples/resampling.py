@@ -1,4 +1,4 @@
-from tests.ops.sample import array, call, fixed, floats, ints
+from tests.ops.sample import array, call, floats, ints
 
 LINE, X, VOLUME = floats(2, 2, 5), floats(2, 2, 4, 5), floats(1, 2, 3, 4, 3)
 
@@ -18,7 +18,7 @@ def backward(sample):
 
 
 def sizes(*values):
-    return fixed(array(values, "int32"))
+    return array(values, "int32")
 
 
 FIRST = [

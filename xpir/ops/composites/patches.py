@@ -1,6 +1,8 @@
 """Moving an image's elements between its channels and its space, and ops across channels."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 from xpir.ops import (
@@ -118,7 +120,7 @@ def lrn(x: Tensor, n: int, k: float, alpha: float, beta: float, data_format: str
 
     def energy(x: Tensor, _: Dim, c: Dim, *__: Dim) -> Tensor:
         squares = op.pad(x * x, [0, 0, n // 2, n // 2, 0, 0, 0, 0], 0)
-        return sum((squares[:, i : i + c] for i in range(1, n)), squares[:, :c]) * alpha + k
+        return reduce(add, [squares[:, i : i + c] for i in range(n)]) * alpha + k
 
     middle = _channels_first(x, data_format, energy)
     return x * middle**-beta, middle
@@ -128,7 +130,8 @@ def _slides(sizes: Sequence[Dim], *geometry: Sequence[int]) -> list[Slide]:
     window, strides, paddings, dilations = geometry
     require([len(each) for each in (sizes, *geometry)] == [2, 2, 2, 4, 2], "it works on two spatial axes")
     require(min(strides) > 0, "a stride is not positive")
-    return list(map(slide, sizes, window, strides, dilations, [paddings[::2], paddings[1::2]]))
+    pairs = zip(paddings[:2], paddings[2:], strict=True)
+    return list(map(slide, sizes, window, strides, dilations, pairs))
 
 
 def _reads(each: Slide) -> Tensor:

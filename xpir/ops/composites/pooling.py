@@ -15,7 +15,7 @@ def _maxima(x: Tensor, bins: Sequence[Bins]) -> tuple[Tensor, Tensor]:
     x = op.where(x > EMPTY_MAXIMUM, x, EMPTY_MAXIMUM)
     places = winners(x, bins)
     out = op.where(are_filled(bins), taken_from(x, places), EMPTY_MAXIMUM)
-    return out, op.where(out > EMPTY_MAXIMUM, places, -1).astype("int32")
+    return out, op.where(out > EMPTY_MAXIMUM, places, -1)
 
 
 @composite("max_pool2d_with_index", "max_pool3d_with_index", widen=True)

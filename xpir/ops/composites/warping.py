@@ -51,19 +51,20 @@ def grid_sample(x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_cor
         _neighbours(_position(units[..., -1 - i], size, padding_mode, align_corners), size, mode)
         for i, size in enumerate(space)
     ]
-    # With the channels last, each pixel is one row to copy.
-    rows = x.moveaxis(1, -1).reshape((batch * product(space), channels))
+    pixels = x.moveaxis(1, 0).reshape((channels, batch * product(space)))
     terms = []
     for corner in combinations(*axes):
-        row, inside, weight = corner[0]
-        row += iota(batch)[:, None] * space[0]
+        place, inside, weight = corner[0]
+        place += iota(batch)[:, None] * space[0]
         for size, (index, is_in, share) in zip(space[1:], corner[1:], strict=True):
-            row, inside = row * size + index, inside & is_in
+            place, inside = place * size + index, inside & is_in
             weight = None if weight is None else weight * share
-        values = op.index_select(rows, row.reshape([batch * points]), 0).reshape((batch, points, channels))
-        values = op.where(inside[..., None], values, 0)
-        terms.append(values if weight is None else values * weight[..., None])
-    return sum(terms[1:], terms[0]).moveaxis(2, 1).reshape((batch, channels, *grid.shape[1:-1]))
+        values = op.index_select(pixels, place.reshape([batch * points]), 1).reshape(
+            (channels, batch, points)
+        )
+        values = op.where(inside, values, 0)
+        terms.append(values if weight is None else values * weight)
+    return sum(terms[1:], terms[0]).moveaxis(0, 1).reshape((batch, channels, *grid.shape[1:-1]))
 
 
 @grid_sample.onnx

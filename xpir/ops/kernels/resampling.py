@@ -29,7 +29,7 @@ class Table(NamedTuple):
 
 def resample(x: np.ndarray, tables: Sequence[Table]) -> np.ndarray:
     """One table for each axis after the channels."""
-    counts = [table.sources.shape[1] for table in tables]
+    counts = [len(table.sources[0]) for table in tables]
     out = np.empty((*x.shape[:2], *counts), x.dtype)
     planes, results = (a.reshape(len(a) * a.shape[1], *a.shape[2:]) for a in (x, out))
     # The last axis is picked element by element, so it goes where the array is smallest.

@@ -156,7 +156,7 @@ class ConvolutionGrad(Convolution):
         dx = convolve_input_grad(g, w, x.shape, *geometry) if self.wanted[0] else None
         return dx, convolve_filter_grad(x, g, w.shape, *geometry) if self.wanted[1] else None
 
-    def gradient(self, g: Any) -> list[Tensor | None]:
+    def gradient(self, g: Any) -> Any:
         """Each result is bilinear: in `out_grad`, and in the operand that it is not the gradient of."""
         given = {name: part for name, part in zip(("input", "filter"), g, strict=True) if part is not None}
         dx, dw = self.again(self.name, **given)

@@ -15,6 +15,7 @@ from xpir.ops import (
     op,
     primitive,
     require,
+    same,
     same_shape,
     scalar,
 )
@@ -82,7 +83,10 @@ class Interpolation(Spatial):
             vector = given.reshape([given.size]).expand([rank])  # pyright: ignore[reportOptionalMemberAccess]
             return list(vector)
         scales *= rank if given is not None and len(scales) == 1 else 1
-        require(len(scales) >= rank and min(scales) > 0, f"it needs {rank} positive scales")
+        require(
+            len(scales) >= rank and all(0 < scale < np.inf for scale in scales),
+            f"it needs {rank} positive scales",
+        )
         return [float(scale) for scale in scales[:rank]]
 
     @cached_property
@@ -91,6 +95,8 @@ class Interpolation(Spatial):
         sizes, scales = self.x.shape[2:], self.scales
         if self.size_tensor or self.out_size is not None:
             parts: Any = self.size_tensor or [self.out_size]
+            for part in parts:
+                same(part.size, len(sizes) // len(parts), "the numbers of sizes and of spatial axes")
             counts = [size for part in parts for size in elements(part)]
             require(len(counts) == len(sizes), f"it needs {len(sizes)} sizes")
             return counts
@@ -166,7 +172,7 @@ class Interpolation(Spatial):
         is_typed = x.dtype != "float64" and (is_float(x.dtype) or first.mode == "nearest")
         if not (is_typed and x.ndim > 3 and all(each.suits_onnx for each in stretches)):
             return self.in_general()
-        attributes = {"mode": first.mode, "coordinate_transformation_mode": first.alignment}
+        attributes: dict[str, Any] = {"mode": first.mode, "coordinate_transformation_mode": first.alignment}
         if first.mode == "nearest":
             attributes["nearest_mode"] = "floor"
         if (
