@@ -79,7 +79,10 @@ class Program:
 
     def optimised(self) -> "Program":
         """A copy, made ready for an export or an engine."""
-        return Program(self.module.clone(), self.source).apply("remove-inplace,dce")
+        from xpir.transforms.erase_placements import erase_placements
+
+        erase_placements(module := self.module.clone())
+        return Program(module, self.source).apply("remove-inplace,dce")
 
     def compile(self, engine: str = "numpy", *, kernels: "Kernels | None" = None) -> "Runner":
         """A function from arrays to arrays, both by name. Later changes to this program do not reach it.

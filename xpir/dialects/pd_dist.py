@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from xdsl.printer import Printer
 
 OP_DIST_ATTR = "op_dist_attr"
+ASSUMES = "pd_dist.assumes"  # on a module: conditions on the sizes of its inputs
 
 
 @contextmanager

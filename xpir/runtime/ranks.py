@@ -22,9 +22,10 @@ from xpir.runtime.collectives import Communicator, Transport
 from xpir.runtime.inputs import Inputs
 from xpir.runtime.runner import Runner
 from xpir.runtime.transports import Mailboxes, MpiTransport, PeerStoppedError, ThreadTransport
+from xpir.sharding.assumptions import input_symbols, require_all
 from xpir.sharding.manifest import SIZE_INPUT, WORLD, Manifest, Placed, rank_file
 from xpir.sharding.pieces import assemble, holders, share_of
-from xpir.symbolic import either, equal, evaluate, parse
+from xpir.symbolic import evaluate, parse
 
 if TYPE_CHECKING:
     from xpir.transforms.shard import Sharded
@@ -56,14 +57,8 @@ class Ranks:
                 for name, item in manifest.inputs.items()
             ]
         self._shapes = [x.shape for x in inputs]
-        self._symbols = {
-            str(size): size for shape in self._shapes for size in shape if not isinstance(size, int)
-        }
-        for relations in manifest.constraints:
-            sides = ((parse(formula, self._symbols), is_equality) for formula, is_equality in relations)
-            declared.shapes.constraints.require(
-                either(*(equal(d, 0) if is_zero else d >= 0 for d, is_zero in sides))
-            )
+        self._symbols = input_symbols(declared.shapes)
+        require_all(declared.shapes.constraints, manifest.assumes, self._symbols)
         self._inputs = Inputs(declared.shapes, {})
         self._runners: dict[int, Runner] = {}
         for rank in range(manifest.ranks) if mpi is None else [mpi.rank]:

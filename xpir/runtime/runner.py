@@ -17,6 +17,7 @@ from xpir.runtime.executor import Executor
 from xpir.runtime.inputs import Inputs
 from xpir.runtime.steps import Profile
 from xpir.transforms import run_pipeline
+from xpir.transforms.erase_placements import erase_placements
 from xpir.transforms.inplace import donate_buffers
 from xpir.transforms.kernel_to_pd_op import lift_kernels
 from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
@@ -32,6 +33,7 @@ class Runner:
             raise UnsupportedError(f"only the {NUMPY} engine takes kernels written in Python")
         module = module.clone()
         lift_kernels(module)
+        erase_placements(module)
         shapes, numbers = infer_shapes(module), op_numbers(module)
         self.engine = engine
         self._inputs = Inputs(shapes, numbers)

@@ -15,14 +15,13 @@ from xpir.dialects.types import tuple_type
 from xpir.errors import InputError, UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.definition import Arguments
-from xpir.ops.interface import inputs_of
 from xpir.ops.tensor import Value, tensors_in
+from xpir.sharding.assumptions import input_symbols
 from xpir.sharding.calls import Call, Recorder, operands_of
 from xpir.sharding.distribute import place, placed_type
 from xpir.sharding.graph import Graph
 from xpir.sharding.nodes import Node
 from xpir.sharding.propagation import propagate
-from xpir.symbolic import symbols_of
 
 
 class DistBuilder(Builder):
@@ -75,9 +74,7 @@ class DistBuilder(Builder):
 
     def _infer(self, signature: Signature, call: Call, placed: dict[Tensor, Sharding]) -> list[Sharding]:
         replicated = Sharding.replicated(next(iter(placed.values())).mesh)
-        inputs = (self.shapes[value] for value in inputs_of(self.module).values())
-        symbols = {name for x in inputs for size in x.shape for name in symbols_of(size)}
-        with Recorder(self.scope, symbols, {}) as recorder:
+        with Recorder(self.scope, set(input_symbols(self.shapes)), {}) as recorder:
             try:
                 results = list(tensors_in(recorder.call(signature, call.arguments)))
             except UnsupportedError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from xpir.dialects.aliasing import all_ops, written_operands
 from xpir.dialects.catalog import Signature
 from xpir.dialects.create import describe, signature_of
 from xpir.dialects.effects import has_effects
-from xpir.dialects.pd_dist import PlacingOp, ShardTensorOp, sharding_of
+from xpir.dialects.pd_dist import PlacingOp, sharding_of
 from xpir.dialects.placements import REPLICATE, Shard, Sharding
 from xpir.errors import InputError, UnsupportedError, XpirError
 from xpir.ops import Factors, Tensor
@@ -28,8 +27,9 @@ from xpir.ops.interface import input_name, inputs_of, output_name, weight_name
 from xpir.ops.replay import Replay, arguments_of
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Value, dims_array, map_tensors, tensors_in
+from xpir.sharding.assumptions import assumptions, input_symbols
 from xpir.sharding.rules import Option, Rule, simplest, unsplit
-from xpir.symbolic import Expr, broadcast, symbols_of
+from xpir.symbolic import Constraints, Expr, symbols_of
 
 _LIST_OPS = ("pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice")
 
@@ -111,10 +111,23 @@ class Recorder(ShapeTracer):
         if any(result.data is None for result in results):
             operands, rule, resize = operands_of(signature, arguments), None, None
             factors = definition.form("factors", signature.name, arguments, out=as_returned(returned))
-            if factors is not NotImplemented and not signature.is_random:
+            if (
+                factors is not NotImplemented
+                and not signature.is_random
+                and self._is_settled(arguments, results)
+            ):
                 rule, resize = self._rule(factors, operands, results), factors.resize
             self.parts.append(Part(signature, arguments, operands, results, rule, resize))
         return returned
+
+    def _is_settled(self, arguments: Arguments, results: list[Tensor]) -> bool:
+        """Whether the call's sizes all follow from those of the inputs, and none from data."""
+        values = list(arguments.values())
+        shapes = [x.shape for x in (*tensors_in(values), *results)]
+        groups = (value if isinstance(value, tuple) else [value] for value in (*values, *shapes))
+        return all(
+            symbols_of(size) <= self.symbols for group in groups for size in group if isinstance(size, Expr)
+        )
 
     def _rule(self, factors: Factors, operands: list[Tensor], results: list[Tensor]) -> Rule:
         shapes = tuple(tensor.shape for tensor in (*operands, *results))
@@ -122,7 +135,7 @@ class Recorder(ShapeTracer):
         risky = frozenset(port for port, x in enumerate(operands) if _is_risky(x))
         key = shapes, risky, *labels, tuple(factors.whole), factors.reduce, tuple(factors.sizes.items())
         if key not in self.rules:
-            self.rules[key] = Rule(factors, shapes, len(operands), self.symbols, risky)
+            self.rules[key] = Rule(factors, shapes, len(operands), risky)
         return self.rules[key]
 
     def cond(self, *_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -137,11 +150,10 @@ class Trace:
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
         self.shapes = infer_shapes(module)
-        self.scope = self.shapes.scope
         self._refuse_overwrites()
-        self._equate_split_inputs()
-        self.inputs = {name: self.shapes[value].shape for name, value in inputs_of(module).items()}
-        self.input_symbols = {name for shape in self.inputs.values() for d in shape for name in symbols_of(d)}
+        self.assumed, self.input_symbols = assumptions(self.shapes), set(input_symbols(self.shapes))
+        self.scope = self.shapes.scope
+        self.scope.constraints = self.assumed.child()
         self.calls: list[Call] = []
         self.values: dict[SSAValue, Value] = {}
         # The tensors from whose sizes other symbols are read, each with its elements if those are read too.
@@ -161,7 +173,7 @@ class Trace:
         types = value.type.types if isinstance(value.type, TupleType) else [value.type]
         for tensor, type in zip(tensors_in(self.values[value]), types, strict=False):
             if sharding_of(type) is not None:
-                yield tensor, stated_sharding(type, tensor, self.shapes)
+                yield tensor, stated_sharding(type, tensor, self.assumed)
 
     def _refuse_overwrites(self) -> None:
         for operation in all_ops(self.module):
@@ -171,30 +183,9 @@ class Trace:
                     "an op that overwrites a tensor cannot be sharded", place=describe(operation)
                 )
 
-    def _equate_split_inputs(self) -> None:
-        """Dynamic sizes that are split along one axis, and then meet, are equal: neither is a broadcast 1."""
-        split: dict[Any, list[Expr]] = {}
-        for value in inputs_of(self.module).values():
-            placed = [
-                use.operation.results[0] for use in value.uses if isinstance(use.operation, ShardTensorOp)
-            ]
-            for sharding in filter(None, (sharding_of(each.type) for each in (value, *placed))):
-                for axis, shard in sharding.shards():
-                    if isinstance(size := self.shapes[value].shape[shard.dim], Expr):
-                        split.setdefault(sharding.mesh.names[axis], []).append(size)
-        if pairs := [pair for sizes in split.values() for pair in combinations(sizes, 2)]:
-            sizes = {
-                size for tensor in tensors_in(list(self.shapes.values.values())) for size in tensor.shape
-            }
-            for a, b in pairs:
-                if broadcast(*map(self.scope.constraints.simplify, (a, b))) in map(
-                    self.scope.constraints.simplify, sizes
-                ):
-                    self.scope.constraints.equate(a, b)
-
     def _handle(self, is_read: bool, is_computed: bool, inferred: Tensor) -> Tensor:
         """A new handle, in terms of all that the whole program says about sizes."""
-        simplify, handle = self.scope.constraints.simplify, inferred.copy()
+        simplify, handle = self.assumed.simplify, inferred.copy()
         handle.shape = tuple(map(simplify, inferred.shape))
         born = {name for size in handle.shape for name in symbols_of(size)} - self._symbols
         if handle.data is not None and not handle.is_constant:
@@ -244,7 +235,7 @@ class Trace:
         tensors = [x for x, item in zip(operands, signature.operands, strict=False) if not item.mutable]
         if any(self.origins.get(x) is not None for x in tensors_in(tensors)):
             return None  # its definition may read these elements as sizes
-        simplify, born = self.scope.constraints.simplify, len(self.scope.symbols)
+        simplify, born = self.assumed.simplify, len(self.scope.symbols)
         with self.recorder() as recorder:
             inferred = arguments_of(recorder, operation, [self.shapes[value] for value in operation.operands])
             arguments = {name: map_sizes(simplify, value) for name, value in inferred.items()}
@@ -271,12 +262,12 @@ def map_sizes(function: Callable[[Expr], Any], argument: Any) -> Any:
     return function(argument) if isinstance(argument, Expr) else argument
 
 
-def stated_sharding(type: Attribute, tensor: Tensor, shapes: Shapes) -> Sharding:
+def stated_sharding(type: Attribute, tensor: Tensor, assumed: Constraints) -> Sharding:
     """The sharding in a dist type, in its one simplest form."""
     sharding: Any = sharding_of(type)
     sharding.check(tensor.ndim)
     for axis, (dim, *layout) in sharding.shards():
-        shard = Shard(dim, *map(shapes.constraints.simplify, layout))
+        shard = Shard(dim, *map(assumed.simplify, layout))
         sharding = sharding.placed(axis, simplest(shard, tensor.shape[dim], sharding.mesh.shape[axis]))
     return sharding
 

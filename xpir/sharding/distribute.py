@@ -6,15 +6,17 @@ from itertools import groupby
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation, SSAValue
 
+from xpir.dialects.attributes import from_python
 from xpir.dialects.catalog import Signature
 from xpir.dialects.create import make_op
-from xpir.dialects.pd_dist import ReshardOp, sharded_type, sharding_of
+from xpir.dialects.pd_dist import ASSUMES, ReshardOp, sharded_type, sharding_of
 from xpir.dialects.pir_vec import CombineOp, SplitOp
 from xpir.dialects.placements import Sharding
 from xpir.dialects.types import dtype_of, shape_of, tuple_type
 from xpir.ops import Tensor
 from xpir.ops.definition import Arguments
 from xpir.ops.tensor import Opaque, Value
+from xpir.sharding.assumptions import as_text
 from xpir.sharding.calls import Call, Trace
 from xpir.sharding.composites import WholeComposites
 from xpir.sharding.nodes import Node
@@ -26,6 +28,8 @@ def distribute(trace: Trace, plan: Plan) -> ModuleOp:
     with _Distributor(trace, plan) as writer:
         for call, nodes in groupby(plan.graph.nodes, key=lambda node: node.call):
             writer.write(call, list(nodes))
+    if conditions := as_text(trace.assumed):
+        writer.module.attributes[ASSUMES] = from_python(conditions, "str[]")
     return writer.module
 
 

@@ -39,7 +39,7 @@ class Graph:
         self._assign_meshes(mesh)
         for node in nodes if free_weights else ():
             if node.is_weight and node.pin is None and type(weight := node.results[0]) is Tensor:
-                node.rule = Rule(Factors([], [axes(weight.ndim)]), [weight.shape], 0, set())
+                node.rule = Rule(Factors([], [axes(weight.ndim)]), [weight.shape], 0)
         self._settle_cheap_weight_ops()
         self.axes = max((len(node.mesh.shape) for node in nodes), default=0)
         for axis in range(self.axes):

@@ -15,6 +15,7 @@ from xpir.dialects.placements import Sharding
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import input_name, output_name, weight_name
+from xpir.sharding.assumptions import assumptions
 from xpir.sharding.calls import nominal_sizes, stated_sharding
 from xpir.sharding.distribute import placed_type
 from xpir.sharding.pieces import Extent
@@ -30,16 +31,17 @@ class Step(NamedTuple):
 def lower_reshards(module: ModuleOp, nominal_shapes: Mapping[str, Sequence[int]]) -> list[Step]:
     """All reshards of one value share a route. Each move goes just before its first use."""
     shapes = infer_shapes(module)
+    assumed = assumptions(shapes)
     nominal, steps = nominal_sizes(shapes, nominal_shapes), []
     groups: dict[SSAValue, list[ReshardOp]] = {}
     for operation in module.ops:
         if isinstance(operation, ReshardOp):
             groups.setdefault(operation.input, []).append(operation)
     for value, reshards in groups.items():
-        tensor = shapes[value].like(shapes.shape(value))
+        tensor = shapes[value].like([*map(assumed.simplify, shapes[value].shape)])
         extent = Extent.of(tensor, nominal)
         start, *goals = (
-            stated_sharding(x.type, tensor, shapes) for x in (value, *(each.output for each in reshards))
+            stated_sharding(x.type, tensor, assumed) for x in (value, *(each.output for each in reshards))
         )
         try:
             arrivals = {move.after: move for move in route(extent, start, tuple(dict.fromkeys(goals)))}

@@ -12,6 +12,7 @@ from xpir.errors import FormatError, UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.interface import inputs_of, outputs_of
 from xpir.sharding import MANIFEST
+from xpir.sharding.assumptions import as_text
 from xpir.symbolic import symbols_of
 
 if TYPE_CHECKING:
@@ -39,8 +40,7 @@ class Manifest(msgspec.Struct):
     rings: Annotated[list[list[int]], msgspec.Meta(min_length=1)]  # by ring_id; the first has every rank
     inputs: dict[str, Placed]
     outputs: dict[str, Placed]
-    # One relation of each list must hold: its formula is 0 if its flag is true, and else not negative.
-    constraints: list[list[tuple[str, bool]]]
+    assumes: list[str]  # conditions on the sizes of the inputs
 
     @property
     def ranks(self) -> int:
@@ -64,26 +64,22 @@ def manifest_of(partition: Partition) -> Manifest:
     def text(size: object) -> int | str:
         return size if isinstance(size, int) else str(size)
 
-    def placed(name: str, x: Tensor, shape: tuple) -> Placed:
+    def placed(name: str, x: Tensor, declared: Tensor) -> Placed:
         if (sharding := partition.shardings.get(x) if isinstance(x, Tensor) else None) is None:
             raise UnsupportedError(f"{name!r} is not a dense tensor, so it cannot pass between ranks")
-        if any(not symbols_of(shape[shard.dim]) <= trace.input_symbols for _, shard in sharding.shards()):
+        if any(not symbols_of(x.shape[shard.dim]) <= trace.input_symbols for _, shard in sharding.shards()):
             raise UnsupportedError(f"{name!r} cannot be split along a dimension whose size depends on data")
         mapping = [
             e if isinstance(e, int) else (e[0], text(e[1]), text(e[2])) for e in sharding.dims_mapping(x.ndim)
         ]
-        return Placed(x.dtype, [*map(text, shape)], sharding.mesh, mapping, sharding.partials())
+        return Placed(x.dtype, [*map(text, declared.shape)], sharding.mesh, mapping, sharding.partials())
 
-    inputs, outputs = (
-        {name: trace.values[x] for name, x in each(trace.module).items()} for each in (inputs_of, outputs_of)
-    )
-    conditions = trace.scope.constraints.conditions(trace.input_symbols)
     return Manifest(
         [list(ring) for ring in partition.rings],
-        {name: placed(name, x, trace.inputs[name]) for name, x in inputs.items()},
-        {name: placed(name, x, getattr(x, "shape", ())) for name, x in outputs.items()},
-        [
-            [(str(relation.expr), relation.is_equality) for relation in condition.relations]
-            for condition in conditions
-        ],
+        {name: placed(name, trace.values[x], trace.shapes[x]) for name, x in inputs_of(trace.module).items()},
+        {
+            name: placed(name, trace.values[x], trace.values[x])
+            for name, x in outputs_of(trace.module).items()
+        },
+        as_text(trace.assumed),
     )

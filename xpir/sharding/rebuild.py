@@ -12,7 +12,7 @@ from xdsl.ir import Attribute
 from xpir.builder import Emitter
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.create import describe
-from xpir.dialects.pd_dist import OP_DIST_ATTR, dist_of
+from xpir.dialects.pd_dist import ASSUMES, OP_DIST_ATTR, dist_of
 from xpir.dialects.weights import attach_weights, weights_of
 from xpir.errors import UnsupportedError
 from xpir.ops import Shape, Tensor
@@ -36,7 +36,7 @@ class Rebuilder(Emitter):
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self.module = ModuleOp([], dict(trace.module.attributes))
+        self.module = ModuleOp([], {k: v for k, v in trace.module.attributes.items() if k != ASSUMES})
         attach_weights(self.module, weights_of(trace.module))
         super().__init__(infer_shapes(self.module))
         self._sizes: dict[Dim, Dim] = {}
@@ -113,4 +113,5 @@ def replace_body(module: ModuleOp, new: ModuleOp) -> None:
     """Give `module` the ops and the weights of `new`."""
     module.body.detach_block(0)
     module.body.add_block(new.body.detach_block(0))
+    module.attributes = new.attributes
     attach_weights(module, weights_of(new))

@@ -10,7 +10,7 @@ from xpir.dialects.placements import REPLICATE, Partial, Placement, Shard
 from xpir.ops import Factors, Shape
 from xpir.ops.factors import exact_quotient
 from xpir.sharding.pieces import at_nominal
-from xpir.symbolic import Dim, product, symbols_of
+from xpir.symbolic import Dim, product
 
 # A placement for each port of an op: its operands, then its results.
 Option: TypeAlias = tuple[Placement, ...]
@@ -38,12 +38,14 @@ def unsplit(operands: int, results: int, is_random: bool) -> Option:
 
 
 class Rule:
-    """Calls with equal factors and shapes share one. Only sizes that follow from `symbols` are split.
+    """Calls with equal factors and shapes share one.
 
     `risky` are the operands that may hold an infinity or a zero: (a + b) * inf is not a * inf + b * inf.
     """
 
-    def __init__(self, factors: Factors, shapes: Sequence[Shape], operands: int, symbols: Set[str], risky: Set[int] = frozenset()) -> None:
+    def __init__(
+        self, factors: Factors, shapes: Sequence[Shape], operands: int, risky: Set[int] = frozenset()
+    ) -> None:
         self._exact = [group for group in factors.linear if risky <= set(group)]
         self.shapes, self.operands = shapes, operands
         self.linear = [tuple(group) for group in factors.linear]
@@ -71,9 +73,7 @@ class Rule:
             if label not in factors.whole
             and len({place.port for place in places}) == len(places)
             and len({place.size for place in places}) == 1  # else one of them may be broadcast
-            and all(
-                symbols_of(shapes[p.port][p.dim]) <= symbols and shapes[p.port][p.dim] != 0 for p in places
-            )
+            and all(shapes[p.port][p.dim] != 0 for p in places)
         ]
 
     def _split(self, places: list[_Place], blocks: Dim, unit: Dim, ranks: int) -> Option | None:

@@ -1,0 +1,71 @@
+"""What the sizes of the inputs must satisfy, in a form that outlives the ops that needed it.
+
+Sharding expands and drops ops, and each rank sees only its own sizes, so the conditions are kept as text:
+on the distributed module, and in the manifest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+
+from xpir.dialects.attributes import to_python
+from xpir.dialects.pd_dist import ASSUMES, ShardTensorOp, sharding_of
+from xpir.errors import FormatError
+from xpir.ops.analysis import Shapes
+from xpir.ops.interface import inputs_of
+from xpir.ops.tensor import tensors_in
+from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, broadcast, either, equal, parse
+
+
+def input_symbols(shapes: Shapes) -> dict[str, Dim]:
+    tensors = tensors_in([shapes[value] for value in inputs_of(shapes.module).values()])
+    return {str(size): size for x in tensors for size in x.shape if isinstance(size, Expr)}
+
+
+def as_text(constraints: Constraints) -> list[str]:
+    return [
+        " or ".join(f"{expr} {'==' if is_equality else '>='} 0" for expr, is_equality in condition.relations)
+        for condition in constraints.conditions()
+    ]
+
+
+def require_all(constraints: Constraints, texts: Iterable[str], symbols: Mapping[str, Dim]) -> None:
+    def relation(text: str) -> object:
+        size = parse(text[: -len(" == 0")], symbols)
+        if not text.endswith((" == 0", " >= 0")):
+            raise FormatError(f"{text!r} must end in == 0 or >= 0")
+        return equal(size, 0) if text.endswith("== 0") else size >= 0
+
+    for text in texts:
+        try:
+            constraints.require(either(*map(relation, str(text).split(" or "))))  # pyright: ignore
+        except Unsatisfiable:
+            raise FormatError(f"the condition {text} cannot hold") from None
+
+
+def assumptions(shapes: Shapes) -> Constraints:
+    """Only those on the inputs' sizes: every rank can know these before it runs."""
+    symbols, assumed = input_symbols(shapes), Constraints()
+    stated = shapes.module.attributes.get(ASSUMES)
+    require_all(assumed, () if stated is None else to_python(stated), symbols)
+    for condition in shapes.constraints.conditions(symbols):
+        assumed.require(condition)
+    # Dynamic sizes that are split along one axis, and then meet, are equal: neither is a broadcast 1.
+    if pairs := [pair for sizes in _split_sizes(shapes).values() for pair in combinations(sizes, 2)]:
+        sizes = {size for x in tensors_in(list(shapes.values.values())) for size in x.shape}
+        for a, b in pairs:
+            if assumed.simplify(broadcast(a, b)) in map(assumed.simplify, sizes):
+                assumed.equate(a, b)
+    return assumed
+
+
+def _split_sizes(shapes: Shapes) -> Mapping[str, Sequence[Expr]]:
+    split: dict[str, list[Expr]] = {}
+    for value in inputs_of(shapes.module).values():
+        placed = [use.operation.results[0] for use in value.uses if isinstance(use.operation, ShardTensorOp)]
+        for sharding in filter(None, (sharding_of(each.type) for each in (value, *placed))):
+            for axis, shard in sharding.shards():
+                if isinstance(size := shapes[value].shape[shard.dim], Expr):
+                    split.setdefault(sharding.mesh.names[axis], []).append(size)
+    return split

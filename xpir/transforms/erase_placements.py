@@ -1,0 +1,28 @@
+"""A distributed program as one device runs it."""
+
+from xdsl.dialects.builtin import ModuleOp, TupleType
+from xdsl.ir import Attribute
+
+from xpir.dialects.aliasing import all_ops
+from xpir.dialects.pd_dist import ASSUMES, OP_DIST_ATTR, PlacingOp, dense_type, dist_of
+from xpir.dialects.types import tuple_type
+from xpir.transforms.rewriting import erase, replace_uses
+
+
+def erase_placements(module: ModuleOp) -> None:
+    """Dist types hold global shapes, and a reshard changes no value, so both can simply go."""
+    module.attributes.pop(ASSUMES, None)
+    for op in all_ops(module):
+        op.attributes.pop(OP_DIST_ATTR, None)
+        if isinstance(op, PlacingOp):
+            replace_uses(op.output, op.input)
+            erase(op)
+            continue
+        for result in op.results:
+            result._type = _dense(result.type)
+
+
+def _dense(type: Attribute) -> Attribute:
+    if isinstance(type, TupleType):
+        return tuple_type(map(_dense, type.types))
+    return type if dist_of(type) is None else dense_type(type)
