@@ -363,8 +363,12 @@ class Scalars(Emitter):
         )
         if name in ("abs", "absf", "absi"):
             return abs(x)
-        if name == "rsqrt":  # libm has none.
+        # MLIR's lowering to libm refuses these two.
+        if name == "rsqrt":
             return 1 / self.math("sqrt", x)
+        if name == "copysign":
+            is_negative = self.apply("arith.bitcast", f"int{bits_of(x.storage)}", *others) < 0
+            return self.select(is_negative, -abs(x), abs(x))
         if name == "isnan":
             return x != x
         if name in ("isinf", "isfinite"):

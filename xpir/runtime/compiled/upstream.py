@@ -32,9 +32,10 @@ PIPELINE = (
     "--expand-strided-metadata",
     "--lower-affine",
     "--convert-scf-to-cf",
-    "--convert-complex-to-standard",
     "--convert-math-to-libm",  # First, since the next loses the precision of expm1 and log1p.
+    "--convert-complex-to-standard",
     "--convert-math-to-llvm",
+    "--convert-math-to-libm",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 )
