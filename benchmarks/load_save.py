@@ -11,7 +11,7 @@ from benchmarks import harness
 from benchmarks.harness import XPIR, Row, scratch, time_call, time_process
 
 PADDLE_JOB = """
-import sys, paddle
+import sys, numpy, paddle
 from paddle.base import core
 source, target = (name.removesuffix(".json") for name in sys.argv[1:])
 def parameters(program):
@@ -21,6 +21,8 @@ paddle.enable_static()
 program = paddle.static.Program()
 core.deserialize_pir_program(source + ".json", program)
 tensors = {name: core.DenseTensor() for name in parameters(program)}
+for tensor in tensors.values():  # Paddle loads only into tensors that have a place
+    tensor.set(numpy.zeros(1), paddle.CPUPlace())
 core.load_combine_func(source + ".pdiparams", list(tensors), list(tensors.values()), False, paddle.CPUPlace())
 manager = paddle.pir.PassManager()
 manager.add_pass("common_subexpression_elimination_pass", {})
