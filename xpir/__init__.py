@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from xpir.dialects.placements import Replicate as Replicate
     from xpir.dialects.placements import Shard as Shard
     from xpir.errors import XpirError as XpirError
+    from xpir.ops.custom import register_op as register_op
     from xpir.program import Program as Program
     from xpir.program import load as load
     from xpir.runtime.ranks import Ranks as Ranks
@@ -37,6 +38,7 @@ _EXPORTS = {
     "from_mlir": "bindings",
     "load": "program",
     "op": "builder",
+    "register_op": "ops.custom",
     "to_mlir": "bindings",
     "while_loop": "builder",
 }

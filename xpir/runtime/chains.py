@@ -114,9 +114,9 @@ def _quickest(function: Callable[..., Any], operands: Sequence[Term]) -> Callabl
     if not isinstance(bound, np.ndarray) or bound.size != 1:
         return lambda x, y, out: function(x, y, out=out)
     key = bound.tobytes(), bound.dtype
-    return lambda x, _, out: function(x, _filled(*key)[: out.size].reshape(out.shape), out=out)
+    return lambda x, _, out: function(x, _filled(*key, BLOCK)[: out.size].reshape(out.shape), out=out)
 
 
 @lru_cache(maxsize=8)
-def _filled(element: bytes, dtype: np.dtype) -> np.ndarray:
-    return np.frombuffer(element, dtype).repeat(BLOCK)
+def _filled(element: bytes, dtype: np.dtype, size: int) -> np.ndarray:
+    return np.frombuffer(element, dtype).repeat(size)

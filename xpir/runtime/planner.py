@@ -14,7 +14,7 @@ from xpir.dialects.types import shape_of
 from xpir.dialects.weights import weights_of
 from xpir.errors import UnsupportedError, XpirError
 from xpir.ops.interface import INPUTS, OUTPUTS, WEIGHTS
-from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
+from xpir.ops.tensor import Opaque, Tensor, Value, tensors_in
 from xpir.runtime.calls import Call, Kernels, assign, borrowed, freeze
 from xpir.runtime.chains import Chain
 from xpir.runtime.formulas import Formula, formula_of
@@ -59,9 +59,11 @@ class Planner:
         return self._slots.setdefault(key, len(self._slots))
 
     def _may_change(self, value: SSAValue) -> bool:
-        """Lists and regions hand on the variable itself, so a write anywhere might reach it."""
+        """Lists, regions and outputs hand on the variable itself, so a write anywhere might reach it."""
         return self._has_writes and any(
-            not isinstance(use.operation, KernelOp) or use.index in kernel_aliases(use.operation).values()
+            not isinstance(use.operation, KernelOp)
+            or source_name(use.operation) in OUTPUTS
+            or use.index in kernel_aliases(use.operation).values()
             for use in value.uses
         )
 
@@ -103,7 +105,7 @@ class Planner:
             column = to_python(op.attributes["col"]) if "col" in op.attributes else None
             self.outputs.append((column, _text(op, OUTPUTS[name]), self._slot(op)))
             results = [self._slot(key) for key in (op, *op.results)]
-            return Step([op], lambda _, xs: [_snapshot(xs[0]) for _ in results], self._operands(op), results)
+            return Step([op], lambda _, xs: xs * len(results), self._operands(op), results)
         if name in WEIGHTS:
             return self._weight(op, _text(op, WEIGHTS[name]))
         if name == "pir.set_parameter":
@@ -246,10 +248,6 @@ def _feeds_only(op: Operation, members: set[Operation], last: Operation) -> bool
     result = op.results[0]
     is_private = result.first_use is not None and all(use.operation in members for use in result.uses)
     return is_private and shape_of(result.type) == shape_of(last.results[0].type)
-
-
-def _snapshot(value: Value) -> Value:
-    return map_tensors(lambda tensor: tensor.copy(), value)
 
 
 def _text(op: Operation, attribute: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import SSAValue
 
+from xpir.dialects.aliasing import written_values
 from xpir.dialects.create import make_op
 from xpir.dialects.syntax import value_names
 from xpir.ops.interface import WEIGHTS, input_name, output_name, outputs_of
@@ -25,7 +26,7 @@ def trace(module: ModuleOp, inputs: Mapping[str, Any], engine: str = NUMPY) -> l
     """Each tensor that an op of the outermost block computes and another reads, in the program's order."""
     names, exposed = value_names(module), module.clone()
     lift_kernels(exposed)
-    block, taken = exposed.body.block, outputs_of(exposed)
+    block, taken, written = exposed.body.block, outputs_of(exposed), written_values(exposed)
     prefix = "%" * (1 + max(map(len, taken), default=0))  # no output has such a name
     values: dict[str, SSAValue] = {}
     for original, op in zip(module.ops, list(block.ops), strict=True):
@@ -35,9 +36,11 @@ def trace(module: ModuleOp, inputs: Mapping[str, Any], engine: str = NUMPY) -> l
             if isinstance(result.type, TensorType) and result.first_use is not None:
                 name = prefix + names[value]
                 values[name] = value
-                block.insert_op_after(
-                    make_op("pd_op.fetch", [result], {"name": name, "col": 0}, [result.type]), op
-                )
+                # An output sees later in-place writes, and a copy does not.
+                copies = [make_op("pd_op.assign", [result], {}, [result.type])] if result in written else []
+                kept = copies[0].results[0] if copies else result
+                fetch = make_op("pd_op.fetch", [kept], {"name": name, "col": 0}, [result.type])
+                block.insert_ops_after([*copies, fetch], op)
     arrays = Runner(exposed, engine)(inputs)
     return [
         Traced(names[value], value, arrays[name])

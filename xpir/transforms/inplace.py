@@ -35,8 +35,10 @@ def kernel_writes(op: KernelOp) -> Mapping[int, int]:
 
 
 def kernel_aliases(op: KernelOp) -> Mapping[int, int]:
-    """As `kernel_writes`, with the in-place views (`reshape_`): a write to either side reaches the other."""
+    """As `kernel_writes`, with true views (`reshape_`, `share_data`), which pass writes on both ways."""
     signature = source_signature(op.op_name.data)
+    if signature is not None and signature.name == "pd_op.share_data":
+        return signature.views
     if signature is None or not signature.inplace:
         return {}
     return {r: x for r, x in signature.inplace.items() if r in signature.views} | dict(kernel_writes(op))

@@ -20,6 +20,7 @@ from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.interface import INPUTS, OUTPUTS
 from xpir.ops.registry import Kernel, Registry
+from xpir.transforms.remove_inplace import STRIDED_VIEWS
 from xpir.transforms.rewriting import erase, replace_uses
 
 _STRUCTURE = ("pir.", "pir_cf.", "pir_vec.", "pd_kernel.")
@@ -67,8 +68,8 @@ def lower_to_kernels(shapes: Shapes, registry: Registry, numbers: Mapping[Operat
 def _select_kernels(
     ops: list[Operation], types: Mapping[SSAValue, Attribute], shapes: Shapes, registry: Registry
 ) -> dict[Operation, Kernel]:
-    # A transfer is a copy, which an in-place write would not reach.
-    written = written_values(shapes.module) if registry.onednn else set()
+    # Neither a layout transfer nor a strided view would pass an in-place write on.
+    written = written_values(shapes.module)
     kernels: dict[Operation, Kernel] = {}
     missing: dict[str, Operation] = {}
     for op in ops:
@@ -85,6 +86,8 @@ def _select_kernels(
         elif (kernel := registry.select(signature, dtype, not written.isdisjoint(op.results))) is None:
             is_defined = registry.select(signature, "float32") or op not in shapes.refused
             missing.setdefault(f"{op.name} on {dtype}" if is_defined else op.name, op)
+        elif op.name.removeprefix("pd_op.") in STRIDED_VIEWS and op.results[0] in written:
+            missing.setdefault(f"{op.name} (of memory that is overwritten)", op)
         elif op in shapes.refused and op.name not in registry.supplied:
             missing.setdefault(f"{op.name} ({shapes.unresolved[op].removeprefix(f'{op.name} ')})", op)
         else:

@@ -26,7 +26,7 @@ from xpir.transforms.plain_forms import is_inplace, make_plain, plain_name
 from xpir.transforms.rewriting import add_operand, add_result, erase, replace_uses
 
 _OUTPUTS = ("pd_op.fetch", "pir.shadow_output", "pir.set_parameter")
-_STRIDED_VIEWS = ("as_strided", "index_select_strided", "view_dtype", "view_shape", "view_slice")
+STRIDED_VIEWS = ("as_strided", "index_select_strided", "view_dtype", "view_shape", "view_slice")
 _RESHAPES = ("flatten_", "legacy_reshape_", "reshape_", "squeeze_", "unsqueeze_")
 _UNDECIDED = "only a run can tell whether it also changes another value that is read later"
 
@@ -195,7 +195,7 @@ class _Remover:
                 continue  # It only shared a list with memory that is overwritten.
             if result.index in writes:
                 self.write(place, result)
-            elif name in _STRIDED_VIEWS:
+            elif name in STRIDED_VIEWS:
                 raise _RefusalError(op, "it is a strided view of memory that is overwritten")
             else:
                 place.cell.has_views = True
