@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import xpir
+from xpir.cli.plugins import add_plugins, load_plugin
 from xpir.cli.terminal import notice, report
 from xpir.errors import PipelineError, XpirError
 
@@ -64,8 +65,11 @@ def _dispatch(arguments: Sequence[str]) -> int:
     command = import_module(f"xpir.cli.{name}")
     parser = _parser(f"xpir {name}", f"{summary[0].upper()}{summary[1:]}.", command.EXAMPLES)
     command.add_arguments(parser)
+    add_plugins(parser)
     args = parser.parse_args(arguments[1:])
     try:
+        for path in dict.fromkeys(args.plugin):
+            load_plugin(path)
         return command.run(args)
     except (argparse.ArgumentTypeError, PipelineError) as error:
         parser.error(str(error))
