@@ -37,25 +37,39 @@ class LinalgBuilder(Windows):
             for x, old in zip(state, like, strict=True)
         ]
 
+    def _copied(self, x: Tensor) -> Tensor:
+        """A copy that IREE keeps, if it cannot tell that the clamp is needless.
+
+        Loops that read at random need one: IREE would recompute a cheap producer whole, on the stack.
+        """
+        axis = max(range(x.ndim), key=lambda axis: not isinstance(x.shape[axis], int))
+
+        def element(*i: Scalar) -> Scalar:
+            return self.read(x, *put(i, axis, self.minimum(i[axis], x.shape[axis])))
+
+        return self.compute(x.shape, x.dtype, element)
+
     def _detached(self, x: Tensor) -> Tensor:
         """`x`, in a buffer of its own if its size is dynamic.
 
         IREE 3.14 packs such tensors into one buffer, then takes their offsets for 0 where control flow
-        joins. The only result of a branch is truly at 0, and the needless clamp keeps the copy there.
+        joins. The only result of a branch is truly at 0.
         """
-        axis = next((axis for axis, size in enumerate(x.shape) if not isinstance(size, int)), None)
-        if axis is None or is_empty(x.shape):
+        sizes = {
+            size: self.dimension(x, axis) for axis, size in enumerate(x.shape) if not isinstance(size, int)
+        }
+        if not sizes or is_empty(x.shape):
             return x
-        size = self.size(x.shape[axis])
-
-        def element(*i: Scalar) -> Scalar:
-            return self.read(x, *put(i, axis, self.minimum(i[axis], size)))
-
-        with self.within(Block()) as blank:
-            self.emit("scf.yield", [self.empty(x.shape, x.dtype).value])
-        with self.within(Block()) as copy:
-            self.emit("scf.yield", [self.compute(x.shape, x.dtype, element).value])
-        [value] = self.emit("scf.if", [(self.dimension(x, axis) == 0).value], [x.value.type], [blank, copy])
+        blank, copy = Block(), Block()
+        for block in (blank, copy):
+            with self.within(block):
+                for size, value in sizes.items():  # A loop's own symbols have no value outside it.
+                    self.define(size, value)
+                self.emit(
+                    "scf.yield", [(self._copied(x) if block is copy else self.empty(x.shape, x.dtype)).value]
+                )
+        is_blank = next(iter(sizes.values())) == 0
+        [value] = self.emit("scf.if", [is_blank.value], [x.value.type], [blank, copy])
         return Tensor(x.shape, x.dtype, value)
 
     def loop(self, count: Any, state: State, step: Callable[..., State]) -> tuple[Any, ...]:
@@ -117,7 +131,7 @@ class LinalgBuilder(Windows):
 
     def argsort(self, x: Tensor, axis: int, descending: bool = False) -> Tensor:
         """A merge sort in which each place finds its own element, by bisecting the two runs to merge."""
-        length = x.shape[axis]
+        x, length = self._copied(x), x.shape[axis]
 
         def merge(order: Tensor, width: Scalar, i: tuple[Scalar, ...]) -> Scalar:
             def entry(place: Scalar) -> Scalar:
@@ -151,7 +165,7 @@ class LinalgBuilder(Windows):
             place = self.cast(self.read(places, *i), "int64")
             return self.select(place < 0, place + x.shape[axis], place)
 
-        targets = self.compute(places.shape, "int64", wrapped)
+        targets, values = self._copied(self.compute(places.shape, "int64", wrapped)), self._copied(values)
         is_long = not isinstance(count, int) or count > MAX_UNSORTED
         order = self.argsort(targets, 0 if is_shared else axis) if is_long else None
 

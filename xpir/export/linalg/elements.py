@@ -41,7 +41,7 @@ class _Nest:
 
 
 @cache
-def _indexing_maps(loops: int, operands: tuple[Axes, ...]) -> ArrayAttr:
+def indexing_maps(loops: int, operands: tuple[Axes, ...]) -> ArrayAttr:
     def result(loop: int | None) -> AffineExpr:
         return AffineExpr.constant(0) if loop is None else AffineExpr.dimension(loop)
 
@@ -240,7 +240,7 @@ class Elements(Scalars):
             [*(value for value, _ in nest.inputs), *(output.value for output in outputs)],
             [output.value.type for output in outputs],
             [block],
-            indexing_maps=_indexing_maps(len(loops), axes),
+            indexing_maps=indexing_maps(len(loops), axes),
             iterator_types=_iterator_types(rank, len(reduced)),
             operandSegmentSizes=segments(len(nest.inputs), len(outputs)),
         )

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute
 
 from xpir import symbolic
-from xpir.export.linalg.elements import accumulator_of, is_empty
+from xpir.export.linalg.elements import accumulator_of, indexing_maps, is_empty
 from xpir.export.linalg.emitter import tensor_type
 from xpir.export.linalg.scalars import Scalar
 from xpir.export.linalg.tensors import Tensors
@@ -69,7 +69,9 @@ class Windows(Tensors):
             self.reshape(self._broadcast(side, (*batch, *side.shape[-2:])), [count, *side.shape[-2:]])
             for side in (x, y)
         ]
-        return self.reshape(self._accumulate("batch_matmul", stacks, [count, m, n]), [*batch, m, n])
+        maps = indexing_maps(4, ((0, 1, 3), (0, 3, 2), (0, 1, 2)))
+        product = self._accumulate("batch_matmul", stacks, [count, m, n], indexing_maps=maps)
+        return self.reshape(product, [*batch, m, n])
 
     def _broadcast(self, x: Tensor, shape: tuple[Dim, ...]) -> Tensor:
         if x.shape == shape:
