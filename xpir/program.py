@@ -100,7 +100,7 @@ class Program:
         return Sharded(self.module, mesh, splits, **options)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
-        """Optimise a copy, and write it as ONNX or upstream MLIR, by `path`'s extension. ONNX takes `opset`."""
+        """Optimise a copy, and write it as ONNX, which takes `opset`, or as upstream MLIR, by extension."""
         from xpir.export import export
 
         export(self.optimised().module, Path(path), **options)

@@ -51,7 +51,7 @@ def made_up_inputs(module: ModuleOp) -> dict[str, np.ndarray]:
 
 
 def _accepted_sizes(constraints: Constraints, wishes: Mapping[str, int]) -> dict[str, int]:
-    """Each size in turn, as near to its wish as the earlier ones allow. If that fails, they may change too."""
+    """Each size in turn, as near its wish as the earlier ones allow; failing that, they change too."""
     sizes: dict[str, int] = {}
     for name, wish in wishes.items():
         sizes[name] = wish

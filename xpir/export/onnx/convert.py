@@ -20,6 +20,7 @@ from xpir.export.onnx import DEFAULT_OPSET, OPSETS
 from xpir.export.onnx.graph import Body, GraphBuilder, Wire
 from xpir.export.onnx.model import OnnxModel
 from xpir.export.onnx.operators import NoKernelError, element_type
+from xpir.export.onnx.sigmoids import spell_out_sigmoids
 from xpir.ops.context import current
 from xpir.ops.definition import Arguments, Composite, as_results, checked_definition
 from xpir.ops.eager import Eager
@@ -243,6 +244,8 @@ def to_onnx(program: ModuleOp, opset: int = DEFAULT_OPSET) -> OnnxModel:
         raise UnsupportedError("an ONNX model needs an output, and this program has none")
     main = converter.graph.body
     main.outputs = [converter.outputs[name] for name in names]
+    main.sweep(set())
+    spell_out_sigmoids(main, opset, set())
     return OnnxModel(main, names, opset, converter.scope.constraints)
 
 

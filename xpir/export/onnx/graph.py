@@ -36,6 +36,9 @@ class Node:
     layer: str
     outputs: Sequence[Wire] = ()
 
+    def bodies(self) -> list[Body]:
+        return [value for value in self.attributes.values() if isinstance(value, Body)]
+
 
 @dataclass(eq=False)
 class Body:
@@ -53,9 +56,8 @@ class Body:
             if not live.isdisjoint(node.outputs):
                 kept.append(node)
                 live.update(node.inputs)
-                for value in node.attributes.values():
-                    if isinstance(value, Body):
-                        value.sweep(live)
+                for body in node.bodies():
+                    body.sweep(live)
         self.nodes = kept[::-1]
 
 

@@ -74,7 +74,6 @@ class _Writer:
         self.graph = self.proto.GraphProto(name="main")
         if "" in self.taken:
             raise UnsupportedError("in ONNX, every input and output needs a name; use --rename")
-        model.main.sweep(set())
         self._write_body(model.main, self.graph, model.output_names)
 
     # Names

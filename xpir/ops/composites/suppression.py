@@ -1,15 +1,16 @@
 """Non-maximum suppression of boxes, which are (left, top, right, bottom) on the last axis."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Graph, Tensor, composite, cond, filled, iota, op, require, same, scalar, while_loop
+from xpir.ops import Tensor, composite, filled, iota, op, require, same, scalar, while_loop
 from xpir.ops.kernels.suppression import best_boxes
-from xpir.symbolic import minimum
+from xpir.symbolic import maximum, minimum
+
+_BLOCK = 128  # candidates that are settled together
+_MOST_SLOTS = 1000  # a round compares each survivor with every other
 
 
 def box_area(boxes: Tensor, border: int) -> Tensor:
@@ -20,12 +21,13 @@ def box_area(boxes: Tensor, border: int) -> Tensor:
 
 def overlap(a: Tensor, b: Tensor, border: int) -> Tensor:
     """Intersection over union, broadcast."""
-    extent = op.minimum(a[..., 2:], b[..., 2:]) - op.maximum(a[..., :2], b[..., :2])
-    shared = (extent[..., 0] + border) * (extent[..., 1] + border)
-    apart = (b[..., :2] > a[..., 2:]) | (b[..., 2:] < a[..., :2])
-    return op.where(
-        apart[..., 0] | apart[..., 1], 0, shared / (box_area(a, border) + box_area(b, border) - shared)
-    )
+    extents, gaps = [], []
+    for low, high in (0, 2), (1, 3):  # one plane at a time: a last axis of 2 is slow to broadcast
+        extents.append(op.minimum(a[..., high], b[..., high]) - op.maximum(a[..., low], b[..., low]))
+        gaps.append((b[..., low] > a[..., high]) | (b[..., high] < a[..., low]))
+    width, height = [extent + border for extent in extents] if border else extents
+    shared = width * height
+    return op.where(gaps[0] | gaps[1], 0, shared / (box_area(a, border) + box_area(b, border) - shared))
 
 
 def suppress(
@@ -55,34 +57,46 @@ def suppress(
     return while_loop(op.any(pending), start, keep_best)[1]
 
 
-def suppress_in_onnx(
-    g: Graph, boxes: Tensor, pending: Tensor, threshold: float, border: int, eta: float = 1, most: int = -1
-) -> Tensor:
-    """`suppress` through ONNX's own operator, for those runs in which the two must agree.
+def _best_survivors(boxes: Tensor, scores: Tensor, threshold: float, border: int, most: int) -> Tensor:
+    """Marks each image's `most` best survivors. `scores` is [images, classes, count]; -inf is no candidate.
 
-    They part only on boxes with no proper area, and on those so thin that a gap of less than a pixel, which
-    the border closes, can count as an overlap.
+    Each round takes the next block of an image's candidates, of whatever class, and settles it against itself
+    and the survivors so far. The many candidates below the last survivor are never looked at.
     """
-    in_general = partial(suppress, boxes, pending, threshold, border, eta, most)
-    if boxes.dtype != "float32" or eta < 1 or not 0 < threshold <= 1:
-        return in_general()
-    rows, count = pending.shape
-    sides = boxes[..., 2:] - boxes[..., :2]
-    is_proper = (sides > max(border * (1 / threshold - 1) / 2, 1e-15)) & (sides < 1e15)
+    images, classes, count = scores.shape
+    total, width = classes * count, most + _BLOCK
+    # The padding gives every round a whole block, and an empty slot somewhere to point.
+    scores = op.pad(scores.reshape((images, total)), [0, 0, 0, width], -float("inf"))
+    boxes = op.pad(boxes.reshape((images, total, 4)), [0, 0, 0, width, 0, 0], 0)
+    is_earlier = iota(width)[:, None] < iota(width)
 
-    def natively() -> list[Tensor]:
-        corners = boxes + np.array([0, 0, 1, 1], np.float32) if border else boxes
-        merit = op.where(pending, (count - iota(count)).astype("float32"), 0)[:, None]
-        limits = g.sizes([count if most < 0 else most]), np.float32([threshold]), np.float32([0.5])
-        found = g.node("NonMaxSuppression", corners, merit, *limits)
-        ones = g.node(
-            "Expand", np.float32(1), g.node("Slice", g.node("Shape", found), *map(g.sizes, ([0], [1])))
+    def take_block(waiting: Tensor, slots: Tensor, is_taken: Tensor) -> list[Tensor]:
+        merit, block = op.topk(waiting, _BLOCK, 1)
+        places = op.concat([slots, block], 1)
+        is_candidate = op.concat([is_taken, merit > -float("inf")], 1)
+        box, label = (
+            op.take_along_axis(boxes, places[..., None].expand((images, width, 4)), 1),
+            places // maximum(count, 1),
         )
-        marks = g.node("ScatterND", filled(merit.shape, 0, "float32"), found, ones)
-        return [Tensor(merit.shape, "float32", marks).reshape((rows, count)) > 0]
+        clash = ~(overlap(box[:, :, None], box[:, None], border) <= threshold)
+        beats = (clash & is_earlier & op.equal(label[:, :, None], label[:, None])).astype("float32")
 
-    is_native = op.any(pending) & op.all(is_proper | ~pending[..., None])
-    return cond(is_native, natively, lambda: [in_general()])[0].reshape((rows, count))
+        def revise(alive: Tensor) -> list[Tensor]:
+            """A box lives if no living one beats it. Each pass settles at least one more."""
+            revised = is_candidate & ((alive.astype("float32")[:, None] @ beats)[:, 0] < 1)
+            return [op.any(revised ^ alive), revised]
+
+        (alive,) = while_loop(scalar(True, "bool"), [is_candidate], revise)
+        marks, first = op.topk(op.where(alive, width - iota(width), 0), most, 1)
+        waiting = op.put_along_axis(waiting, block, filled(block.shape, -float("inf"), waiting.dtype), 1)
+        again = op.any((marks[:, -1] < 1) & is_candidate[:, -1])
+        return [again, waiting, op.take_along_axis(places, first, 1), marks > 0]
+
+    start = scores, filled((images, most), total, "int64"), filled((images, most), False, "bool")
+    _, slots, is_taken = while_loop(scalar(True, "bool"), start, take_block)
+    nowhere = filled(scores.shape, 0, "int32")
+    marks = op.put_along_axis(nowhere, op.where(is_taken, slots, total), filled(slots.shape, 1, "int32"), 1)
+    return marks.along(1, 0, total).reshape((images, classes, count)) > 0
 
 
 @composite()
@@ -97,7 +111,6 @@ def multiclass_nms3(
     normalized: bool,
     nms_eta: float,
     background_label: int,
-    suppress: Callable[..., Tensor] = suppress,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Rows of (class, score, box), by image and then class; each row's box number; and each image's count."""
     require(bboxes.ndim == 3 and scores.ndim in (2, 3), "the boxes need rank 3, and the scores rank 2 or 3")
@@ -128,15 +141,17 @@ def multiclass_nms3(
     number = op.take_along_axis(number.expand(scores.shape), order, 2)
     all_boxes, rows = bboxes.reshape((bboxes.shape[0] * bboxes.shape[1], 4)), images * classes
     boxes = op.index_select(all_boxes, number.reshape([number.size]), 0).reshape((rows, top, 4))
-    pending = (ranked > -float("inf")).reshape((rows, top))
-    kept = suppress(boxes, pending, nms_threshold, int(not normalized), nms_eta, keep_top_k).reshape(
-        ranked.shape
-    )
-    if keep_top_k >= 0:
-        flat = op.where(kept, ranked, -float("inf")).reshape((images, classes * top))
-        best = op.topk(flat, minimum(keep_top_k, classes * top), 1)[1]
-        marks = op.put_along_axis(filled(flat.shape, 0, "int32"), best, filled(best.shape, 1, "int32"), 1)
-        kept &= marks.astype("bool").reshape(kept.shape)
+    if nms_eta >= 1 and 0 < keep_top_k <= _MOST_SLOTS:
+        kept = _best_survivors(boxes, ranked, nms_threshold, int(not normalized), keep_top_k)
+    else:
+        pending = (ranked > -float("inf")).reshape((rows, top))
+        kept = suppress(boxes, pending, nms_threshold, int(not normalized), nms_eta, keep_top_k)
+        kept = kept.reshape(ranked.shape)
+        if keep_top_k >= 0:
+            flat = op.where(kept, ranked, -float("inf")).reshape((images, classes * top))
+            best = op.topk(flat, minimum(keep_top_k, classes * top), 1)[1]
+            marks = op.put_along_axis(filled(flat.shape, 0, "int32"), best, filled(best.shape, 1, "int32"), 1)
+            kept &= marks.astype("bool").reshape(kept.shape)
     if not shares_boxes:  # Paddle then lists each class's boxes by number, not by score
         number, order = op.argsort(number, 2)
         kept = op.take_along_axis(kept.astype("int32"), order, 2).astype("bool")
@@ -176,21 +191,3 @@ def _(
     image, (label, number) = np.repeat(np.arange(len(scores)), counts), np.concatenate(found, 1)
     out = np.column_stack([label.astype(scores.dtype), scores[image, label, number], bboxes[image, number]])
     return out, (image * count + number).astype(np.int32)[:, None], counts
-
-
-@multiclass_nms3.onnx
-def _(
-    g: Graph,
-    bboxes: Tensor,
-    scores: Tensor,
-    rois_num: Tensor | None,
-    score_threshold: float,
-    nms_top_k: int,
-    keep_top_k: int,
-    nms_threshold: float,
-    normalized: bool,
-    nms_eta: float,
-    background_label: int,
-) -> Any:
-    limits = score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, nms_eta, background_label
-    return multiclass_nms3.body(bboxes, scores, rois_num, *limits, partial(suppress_in_onnx, g))

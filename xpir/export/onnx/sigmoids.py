@@ -1,0 +1,33 @@
+"""Spells out the sigmoids whose last digits matter.
+
+ONNX Runtime's Sigmoid is a fit with an absolute error of 1e-7: it is 0 below -18, and not monotonic near 1.
+That is harmless in a gate or an activation, but it reorders scores, and ruins a logarithm.
+"""
+
+import numpy as np
+
+from xpir.export.onnx.graph import Body, GraphBuilder, Wire
+
+_MAGNIFYING = frozenset({"ArgMax", "ArgMin", "Log", "TopK"})
+_AVERAGING = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul", "Shape"})
+
+
+def spell_out_sigmoids(body: Body, opset: int, delicate: set[Wire | None]) -> None:
+    """`delicate` gathers the values that reach a magnifying node with no averaging one between."""
+    nodes = []
+    for node in reversed(body.nodes):
+        nodes.append(node)
+        is_delicate = not delicate.isdisjoint(node.outputs)
+        for inner in node.bodies():
+            delicate.update(inner.outputs if is_delicate else ())
+            spell_out_sigmoids(inner, opset, delicate)
+        if node.op_type == "Sigmoid" and is_delicate:
+            g = GraphBuilder(opset)
+            g.layer = node.layer
+            power = g.node("Exp", g.node("Neg", *node.inputs))
+            divisor = g.node("Add", power, g.cast(np.float32(1), power.dtype))
+            node.op_type, node.inputs = "Reciprocal", [divisor]
+            nodes += reversed(g.body.nodes)
+        elif node.op_type in _MAGNIFYING or (is_delicate and node.op_type not in _AVERAGING):
+            delicate.update(node.inputs)
+    body.nodes = nodes[::-1]
