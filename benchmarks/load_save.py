@@ -71,6 +71,8 @@ def measure() -> list[Row]:
     rows += [_clean_up(name, model, 1) for name, model in large.items()]
     for name in ("mlp (12 ops)", "transformer, 10,000 ops"):
         rows += _other_jobs(name, models[name], 2) + _calls(name, models[name])
-    for name, model in large.items():
-        rows += _other_jobs(name, model, 1)
+    rows += _other_jobs("transformer, 100,000 ops", large["transformer, 100,000 ops"], 1)
+    rows.append(
+        Row("`xpir check`", "2 GB of weights", time_process([*XPIR, "check", large["2 GB of weights"]]))
+    )
     return rows

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.paddle_op_info import HEADERS, parameters_of
-from xpir.formats.versions import CHANGED_OPS, MISSING_OPS_FILE, VERSION_OF_RELEASE
+from xpir.formats.versions import ADDED, CHANGED_OPS, MISSING_OPS_FILE, VERSION_OF_RELEASE
 
 FOLDER = "paddle/include/paddle/fluid/pir/dialect/operator/ir"
 GENERATED_HEADER = "pd_op.h"
@@ -51,7 +51,7 @@ def forms(root: Path | zipfile.Path) -> dict[str, Form | None]:
 def stepped_down(name: str, form: Form, version: int) -> Form:
     attributes = dict(form.attributes)
     for change in CHANGED_OPS.get(name, ()):
-        if change.version > version and attributes.pop(change.attribute, None) and change.old_kind:
+        if change.version > version and attributes.pop(change.attribute, None) and change.old_kind != ADDED:
             attributes[change.attribute] = CPP_TYPES[change.old_kind]
     return form._replace(attributes=attributes)
 

@@ -1,9 +1,12 @@
 """Loads and saves a model: a program in any format, with its weights beside it."""
 
+import gc
 import json
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,6 +75,19 @@ def find_program(path: Path) -> Path:
     return programs[0]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Loading makes many objects and no garbage, so searching for cycles meanwhile is time wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def parse_program(data: bytes, suffix: str = "") -> ModuleOp:
     """A verified program from a file's bytes. Without a known suffix, the text tells its format."""
     try:

@@ -20,7 +20,7 @@ VERSION_OF_RELEASE = {"3.0": 1, "3.1": 2, "3.2": 3, "3.3": 4}
 RELEASE_OF_VERSION = {version: release for release, version in VERSION_OF_RELEASE.items()}
 MISSING_OPS_FILE = Path(__file__).with_name("missing_ops.tsv")
 
-_ADDED = None
+ADDED = "added"
 _WIDER = {"i32": "i64", "i32[]": "i64[]", "f32": "f64", "f32[]": "f64[]"}
 # The version that made the change, its ops, their attributes, and the kind that those had before.
 _STEPS = [
@@ -28,7 +28,7 @@ _STEPS = [
     (2, "pool3d", "kernel_size strides paddings", "i32[]"),
     (2, "expand_as", "target_shape", "i32[]"),
     (3, "kthvalue", "k", "i32"),
-    (3, "repeat_interleave repeat_interleave_with_tensor_index", "output_size", _ADDED),
+    (3, "repeat_interleave repeat_interleave_with_tensor_index", "output_size", ADDED),
     (4, "leaky_relu", "negative_slope", "f32"),
     (4, "softplus", "beta threshold", "f32"),
     (4, "onednn_op.fused_softplus", "beta threshold fuse_alpha fuse_beta", "f32"),
@@ -37,8 +37,8 @@ _STEPS = [
     (4, "group_norm add_group_norm_silu group_norm_silu_xpu", "epsilon", "f32"),
     (4, "nearest_interp linear_interp bilinear_interp bicubic_interp trilinear_interp", "scale", "f32[]"),
     (4, "top_p_sampling", "seed", "i32"),
-    (4, "moe_permute", "using_ue8m0_scale return_expert_indices override_buffer_size", _ADDED),
-    (4, "moe_unpermute", "using_weighted_combine", _ADDED),
+    (4, "moe_permute", "using_ue8m0_scale return_expert_indices override_buffer_size", ADDED),
+    (4, "moe_unpermute", "using_weighted_combine", ADDED),
 ]
 # Paddle's own steps forget these relatives of an op, though their signatures changed with it.
 _RELATIVES = ("", "_", "_grad", "_grad_", "_double_grad", "_double_grad_")
@@ -47,7 +47,7 @@ _RELATIVES = ("", "_", "_grad", "_grad_", "_double_grad", "_double_grad_")
 class Change(NamedTuple):
     version: int
     attribute: str
-    old_kind: str | None
+    old_kind: str
 
 
 def _changes_by_op() -> dict[str, list[Change]]:
@@ -72,7 +72,7 @@ def upgrade(name: str, attributes: dict[str, Attribute], version: int) -> None:
         # Development builds write a version's number before all of its changes are in.
         if changed_in < version:
             continue
-        if old_kind is _ADDED:
+        if old_kind == ADDED:
             if key in _defaults(name):
                 attributes.setdefault(key, _defaults(name)[key])
         elif key in attributes and has_kind(attributes[key], old_kind):
@@ -86,9 +86,9 @@ def downgrade(name: str, attributes: Mapping[str, Attribute], version: int) -> d
         if changed_in <= version or key not in older:
             continue
         value = older.pop(key)
-        if old_kind is not _ADDED and (narrow := _narrowed(value, old_kind)) is not None:
+        if old_kind != ADDED and (narrow := _narrowed(value, old_kind)) is not None:
             older[key] = narrow
-        elif old_kind is not _ADDED or value != _defaults(name).get(key):
+        elif old_kind != ADDED or value != _defaults(name).get(key):
             raise UnsupportedError(
                 f"Paddle {RELEASE_OF_VERSION[version]} cannot express {key} = {to_python(value)}; "
                 f"save for Paddle {RELEASE_OF_VERSION[changed_in]} or later"

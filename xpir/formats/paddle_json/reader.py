@@ -133,7 +133,7 @@ class _Reader(Decoding):
         location = _take_location(attributes)
         results = _results(source)
         result_types = [self.type(result.type) for result in results]
-        regions = source.regions and [self.region(region, depth + 1) for region in source.regions]
+        regions = [self.region(region, depth + 1) for region in source.regions] if source.regions else ()
         op = create_op(name, operands, attributes, result_types, location, regions)
         for result, value in zip(results, op.results, strict=True):
             self._define(result.id, value)
