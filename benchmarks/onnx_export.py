@@ -58,7 +58,7 @@ def _race(name: str, ours: Path, theirs: Path) -> Row:
     first = sum(time_call(call, 1, 0).seconds for call in calls)
     turns = [[time_call(call, 1, 0) for call in calls] for _ in range(int(SECONDS_PER_MODEL / first) + 2)]
     best, *other = map(min, zip(*turns, strict=True))
-    size = "×".join(map(str, max(inputs.values(), key=np.size).shape))
+    size = "x".join(map(str, max(inputs.values(), key=np.size).shape))
     return Row("run in ONNX Runtime", f"{name}, {size}", best, peer, *other)
 
 
