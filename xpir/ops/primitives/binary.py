@@ -32,19 +32,27 @@ def _divide_scalars(b: Loops, x: Any, y: Any) -> Any:
     return x / y if is_inexact(x.dtype) else b.select((x < 0) ^ (y < 0), -(-x // y), x // y)
 
 
+def _truncated_remainder(g: Graph, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """C's fmod, and where its sign is not the divisor's."""
+    rest = Tensor(op.add(x, y).shape, x.dtype, g.node("Mod", x, y, fmod=1))
+    return rest, op.not_equal(rest, 0) & ((rest < 0) ^ (y < 0))
+
+
 def _remainder(g: Graph, x: Tensor, y: Tensor) -> Any:
     if not is_inexact(x.dtype):
         return g.node("Mod", x, y)
-    rest = Tensor(op.add(x, y).shape, x.dtype, g.node("Mod", x, y, fmod=1))
-    return op.where(op.not_equal(rest, 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
+    rest, is_across = _truncated_remainder(g, x, y)
+    return op.where(is_across, rest + y, rest)
 
 
 def _floor_divide(g: Graph, x: Tensor, y: Tensor) -> Tensor:
     are_sizes = not is_inexact(x.dtype) and x.data is not None and y.data is not None
     if are_sizes and all(known(n >= 0) for each in (x, y) for n in each.data.ravel().tolist()):
         return x / y
-    quotient = (x - x % y) / y
-    return op.round(quotient) if is_inexact(x.dtype) else quotient
+    if not is_inexact(x.dtype):
+        return (x - x % y) / y
+    rest, is_across = _truncated_remainder(g, x, y)
+    return op.where(op.equal(y, 0), x / y, op.round((x - rest) / y) - is_across.astype(x.dtype))
 
 
 def _power(x: np.ndarray, y: np.ndarray) -> np.ndarray:

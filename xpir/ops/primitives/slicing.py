@@ -153,6 +153,8 @@ class Slicing(Primitive):
         if not self.axes:
             return self.x
         steps = [part.step for part in self.spans.values()]
+        if set(steps) == {1} and self.out.shape == self.x.shape:
+            return self.x
         starts, ends = self.starts, self.ends
         if min(steps) < 0:  # ONNX clamps a start before the first element where Python gives nothing
             starts = [maximum(start, 0) for start, _, _ in self.spans.values()]
@@ -233,7 +235,7 @@ class Concat(Primitive):
         return b.concat(self.x, self.along)
 
     def onnx(self, g: Graph) -> Any:
-        return g.node("Concat", *self.x, axis=self.along)
+        return g.node("Concat", *self.x, axis=self.along) if len(self.x) > 1 else self.x[0]
 
 
 @primitive("pad")

@@ -67,6 +67,8 @@ class TopK(Primitive):
         return op.take_along_axis(self.x, order, self.along), order
 
     def onnx(self, g: Graph) -> Any:
+        if self.k == 0:  # which ONNX's shape inference refuses
+            return tuple(filled(result.shape, 0, result.dtype) for result in self.out)
         k = g.sizes([self.k], [self.x])
         return g.node("TopK", self.x, k, axis=self.along, largest=self.largest, outputs=2)
 
