@@ -93,15 +93,26 @@ def test_dynamic_sizes_are_not_assumed_equal():
         assert eval(size, {"x_0": x, "y_0": y}) == 3
 
 
-def test_deeply_nested_loops_settle():
-    def nest(x, depth=40):
-        if not depth:
-            return op.concat([x, x])
-        return while_loop(flag, [x], lambda y: [flag, nest(y, depth - 1)])[0]
-
-    with Builder() as builder:
-        flag = builder.input("flag", [], "bool")
-        assert str(nest(builder.input("x", [2, 3])).shape[1]) == "3"
+def test_deeply_nested_loops_settle(tmp_path):
+    """Each loop needs two visits, which must not multiply."""
+    t, depth = "tensor<?x3xf32>", 40
+    text = f"%list = pir_vec.combine(%a0, %a0) : tuple<{t}, {t}>
+%r0 = pd_op.concat(%list, %axis) : {t}"
+    for i in range(depth):
+        body = f'^bb(%a{i}: {t}):
+{text}
+"pir_cf.yield"(%flag, %r{i}) : (tensor<i1>, {t}) -> ()'
+        text = f'%r{i + 1} = "pir_cf.while"(%flag, %a{i + 1}) ({{
+{body}
+}}) : (tensor<i1>, {t}) -> {t}'
+    (path := tmp_path / "nest.mlir").write_text(f"""
+        %flag = pd_op.data "flag" : tensor<i1>
+        %a{depth} = pd_op.data "x" : {t}
+        %axis = pd_op.full {{shape = [1], value = 0.0, dtype = int32}} : tensor<1xi32>
+        {text}
+        %y = pd_op.fetch(%r{depth}) {{name = "y", col = 0}} : {t}""")
+    rows, columns = xpir.load(path).info()["outputs"][0]["shape"]
+    assert rows.startswith("loop_") and columns == 3
 
 
 def test_parameters_are_saved_with_the_program():
