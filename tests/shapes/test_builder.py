@@ -96,15 +96,10 @@ def test_dynamic_sizes_are_not_assumed_equal():
 def test_deeply_nested_loops_settle(tmp_path):
     """Each loop needs two visits, which must not multiply."""
     t, depth = "tensor<?x3xf32>", 40
-    text = f"%list = pir_vec.combine(%a0, %a0) : tuple<{t}, {t}>
-%r0 = pd_op.concat(%list, %axis) : {t}"
+    text = f"%list = pir_vec.combine(%a0, %a0) : tuple<{t}, {t}>\n%r0 = pd_op.concat(%list, %axis) : {t}"
     for i in range(depth):
-        body = f'^bb(%a{i}: {t}):
-{text}
-"pir_cf.yield"(%flag, %r{i}) : (tensor<i1>, {t}) -> ()'
-        text = f'%r{i + 1} = "pir_cf.while"(%flag, %a{i + 1}) ({{
-{body}
-}}) : (tensor<i1>, {t}) -> {t}'
+        body = f'^bb(%a{i}: {t}):\n{text}\n"pir_cf.yield"(%flag, %r{i}) : (tensor<i1>, {t}) -> ()'
+        text = f'%r{i + 1} = "pir_cf.while"(%flag, %a{i + 1}) ({{\n{body}\n}}) : (tensor<i1>, {t}) -> {t}'
     (path := tmp_path / "nest.mlir").write_text(f"""
         %flag = pd_op.data "flag" : tensor<i1>
         %a{depth} = pd_op.data "x" : {t}
