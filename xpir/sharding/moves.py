@@ -133,7 +133,8 @@ def _reduce_scatter(dealt: Tensor, local: Shape, partial: Partial, ring: int, ra
         )
     # Paddle's reduce_scatter only sums. This sends as much.
     terms = op.all_to_all(dealt, ring).reshape((ranks, times(local)))
-    return getattr(op, partial.kind)(terms, [0]).reshape(local)
+    reduce = getattr(op, partial.kind)
+    return (reduce(terms, [0], False, False) if partial.kind == "prod" else reduce(terms, [0])).reshape(local)
 
 
 def _select(x: Tensor, axis: int, indices: np.ndarray | None) -> Tensor:

@@ -69,6 +69,7 @@ class Rebuilder(Emitter):
 
     def learn_elements(self, old: Tensor, new: Tensor) -> None:
         if (elements := self.trace.origins.get(old)) is not None:
+            self.scope.constraints.equate(new.size, elements.size)
             self.learn(elements.ravel().tolist(), Tensor(self.scope.elements(new), "int64"))
 
     def known(self, x: Tensor) -> Tensor:
