@@ -1,4 +1,5 @@
-// RUN: xpir opt %s -p pd-op-to-kernel,inplace | filecheck %s
+// RUN: xpir opt %s -p pd-op-to-kernel,inplace | sed -nE 's/^ *.([a-z]+) = .*donated = array<i64: ([0-9, ]+)>.*/\1 takes \2/p' | tr '\n' ';' | filecheck %s --match-full-lines
+// CHECK: c takes 0, 1;i takes 0;
 
 // Inputs and weights are never given away.
 %x = pd_op.data "x" : tensor<4xf32>
@@ -7,8 +8,6 @@
 
 // Only the last reader takes a buffer.
 %b = pd_op.exp(%a) : tensor<4xf32>
-// CHECK-NOT: donated
-// CHECK: "pd_op.multiply"{{.*}}donated = array<i64: 0, 1>
 %c = pd_op.multiply(%a, %b) : tensor<4xf32>
 
 // The result must have the same type.
@@ -22,8 +21,6 @@
 %flag = pd_op.data "flag" : tensor<1xi1>
 %r = pir_cf.while(%flag, %d) : tensor<4xf64> do(%v: tensor<4xf64>) {
   %h = pd_op.subtract(%g, %v) : tensor<4xf64>
-  // CHECK-NOT: donated
-  // CHECK: "pd_op.tanh"{{.*}}donated = array<i64: 0>
   %i = pd_op.tanh(%h) : tensor<4xf64>
   pir_cf.yield(%flag, %i)
 }
@@ -33,4 +30,3 @@
 %k = pd_op.relu_(%j) : tensor<4xf32>
 %l = pd_op.sqrt(%k) : tensor<4xf32>
 %m = pd_op.log(%j) : tensor<4xf32>
-// CHECK-NOT: donated

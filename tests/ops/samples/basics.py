@@ -8,6 +8,9 @@ X = floats(2, 3, 4)
 AXES = [([], False), ([1], False), ([-1, 0], True), ([], True)]
 
 SAMPLES = [
+    *[call("add_n", [floats(2, 3, seed=seed) for seed in range(count)]) for count in (1, 3)],
+    call("increment", floats(1), 2.5),
+    call("increment", ints(1)),
     *[call("full", [2, 3], 1.5, dtype) for dtype in ("float32", "int64", "bool", "float64")],
     call("full", [], -np.inf),
     call("full", [10, 10], 2),

@@ -2,10 +2,23 @@
 
 from typing import Any
 
-from xpir.ops import Graph, IntArray, Scalar, Tensor, axes_of, axis_of, composite, known, op, scalar
+from xpir.ops import (
+    Graph,
+    IntArray,
+    Scalar,
+    Tensor,
+    axes_of,
+    axis_of,
+    composite,
+    known,
+    op,
+    require,
+    same_shape,
+    scalar,
+)
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.primitives.reduction import reduce_node
-from xpir.symbolic import product
+from xpir.symbolic import equal, product
 
 
 @composite(widen=True)
@@ -15,6 +28,19 @@ def scale(x: Tensor, scale: Scalar, bias: Scalar, bias_after_scale: bool) -> Ten
     if scale != 1:
         x = x * scalar(scale, x.dtype)
     return x + scalar(bias, x.dtype) if bias != 0 and bias_after_scale else x
+
+
+@composite()
+def increment(x: Tensor, value: float) -> Tensor:
+    require(equal(x.size, 1), f"it takes one element, not {x}")
+    return x + scalar(value, x.dtype)
+
+
+@composite(widen=True)
+def add_n(inputs: list[Tensor]) -> Tensor:
+    for other in inputs[1:]:
+        same_shape(inputs[0].shape, other.shape)
+    return sum(inputs[1:], inputs[0])
 
 
 @composite(widen=True)

@@ -1,4 +1,4 @@
-"""Moves between devices and layouts. With one device and one layout, they change nothing."""
+"""Moves between variables, devices and layouts, which change no value."""
 
 from xpir.ops import Tensor, composite
 
@@ -8,6 +8,7 @@ from xpir.ops import Tensor, composite
     "memcpy_d2h",
     "memcpy_h2d",
     "shadow_feed",
+    "share_data",
     "onednn_to_paddle_layout",
     ignores=("dst_place_type", "dst_layout"),
 )
