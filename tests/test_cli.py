@@ -100,6 +100,15 @@ def test_colour_is_for_terminals():
     assert b": ok (12 ops, 4 parameters)" in subprocess.check_output([*XPIR, "check", MLP])
 
 
+def test_long_work_shows_progress_on_a_terminal():
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*XPIR, "check", "-"], stdin=subprocess.PIPE, stderr=theirs, env=environment):
+        os.close(theirs)
+        assert b"loading - ..." in os.read(ours, 1000)
+    os.close(ours)
+
+
 @pytest.mark.parametrize("op_count", [1, 2000])
 def test_a_closed_pipe_is_quiet(op_count, tmp_path):
     ops = [op("1.relu", [number], {number + 1: tensor([2])}) for number in range(1, op_count + 1)]

@@ -26,6 +26,8 @@ def imports(node):
 
 def breaches(layer, source):
     for root, *rest in imports(ast.parse(source)):
+        if rest == ["__version__"]:
+            continue
         used = rest[0] if rest and rest[0] in LAYERS else "__init__"
         if root in NEVER or (root == "xpir" and LAYERS.index(used) > LAYERS.index(layer)):
             yield ".".join([root, *rest])
