@@ -14,3 +14,8 @@ from xpir.ops import Tensor, composite
 )
 def transfer(x: Tensor) -> Tensor:
     return x
+
+
+@composite("assign_out_", ignores=("output",))
+def assign_out(x: Tensor) -> Tensor:
+    return x
