@@ -180,7 +180,7 @@ def test_weights_past_the_limit_go_to_a_second_file(tmp_path, monkeypatch):
 def test_a_failure_in_the_runtime_is_a_short_message():
     with Builder() as builder:
         builder.output("y", op.index_select(builder.input("x", [2]), builder.input("i", [1], "int64"), 0))
-    with pytest.raises(XpirError, match="ONNX Runtime stopped: .*bounds"):
+    with pytest.raises(XpirError, match=r"ONNX Runtime stopped: .*bounds"):
         xpir.Program(builder.module).compile("onnxruntime")(x=floats(2), i=[5])
 
 
@@ -263,13 +263,18 @@ def test_a_logarithm_sees_the_tail_of_a_sigmoid():
     with Builder() as builder:
         x = builder.input("x", [None])
         builder.output("log", op.log(op.sigmoid(x)))
-        builder.output("gate", op.sigmoid(-x))
+        builder.output("activation", op.silu(-x))
+        builder.output("probability", op.sigmoid(x * 0.5))
     model, x = exported(builder), np.float32([-60, -20, -15, 0, 5])
     np.testing.assert_allclose(run(model, x=x)["log"], -np.logaddexp(0, -x), rtol=1e-4)
+    np.testing.assert_allclose(run(model, x=x)["probability"], 1 / (1 + np.exp(-x / 2)), rtol=1e-5)
     assert op_types(model).count("Sigmoid") == 1
 
 
-@pytest.mark.parametrize("name", ["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "erf", "log1p", "expm1"])
+FLOAT32_ONLY = ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "erf")
+
+
+@pytest.mark.parametrize("name", [*FLOAT32_ONLY, "log1p", "expm1"])
 def test_float64_keeps_its_precision(name):
     from scipy.special import erf
 
@@ -314,3 +319,17 @@ def test_suppression_is_paddles_on_any_boxes(normalized, most):
             "scores": floats(2, 3, count, low=0, high=1).round(2),
         }
         assert_outputs_close(run(model, **inputs), run_in_paddle(xpir.Program(builder.module), inputs))
+
+
+@pytest.mark.parametrize("opset", [13, 14])
+def test_sizes_that_depend_on_data_may_be_zero(opset):
+    with Builder() as builder:
+        found = op.nonzero(builder.input("x", [None, None]))
+        square = found[:, None] + found
+        builder.output("flat", found.reshape([found.size]))
+        builder.output("square", square.reshape([2, square.shape[0], square.shape[0]]))
+    model = onnx.load_from_string(to_onnx(builder.module, opset).to_bytes())
+    for x in np.zeros((2, 3), "float32"), np.eye(3, dtype="float32"):
+        found = np.argwhere(x)
+        square = (found[:, None] + found).reshape(2, len(found), len(found))
+        assert_outputs_close(run(model, x=x), {"flat": found.ravel(), "square": square})

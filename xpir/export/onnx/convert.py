@@ -245,7 +245,7 @@ def to_onnx(program: ModuleOp, opset: int = DEFAULT_OPSET) -> OnnxModel:
     main = converter.graph.body
     main.outputs = [converter.outputs[name] for name in names]
     main.sweep(set())
-    spell_out_sigmoids(main, opset, set())
+    spell_out_sigmoids(main, opset, set(main.outputs))
     return OnnxModel(main, names, opset, converter.scope.constraints)
 
 

@@ -18,7 +18,7 @@ _BYTES = ("int8", "uint8")
 _ACCEPTED = {
     name: frozenset(dtypes)
     for dtypes, names in (
-        (_SINGLE, "Acos Acosh Asin Asinh Atan Atanh AveragePool Celu Conv ConvTranspose Cosh Det Elu Erf"),
+        (_SINGLE, "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cosh Det Elu Erf"),
         (_SINGLE, "Gelu GlobalAveragePool GlobalMaxPool GridSample HardSigmoid HardSwish Hardmax LRN LpPool"),
         (
             _SINGLE,
@@ -27,7 +27,7 @@ _ACCEPTED = {
         (_SINGLE, "Col2Im MaxUnpool Tan ThresholdedRelu"),
         (_FLOATS, "BatchNormalization Ceil Cos DeformConv Exp Floor Gemm GRU IsNaN Log LogSoftmax LSTM"),
         (_FLOATS, "Reciprocal Relu RoiAlign Round Sigmoid Sin Softmax Sqrt Sum Tanh"),
-        (_NUMBERS, "Abs Add ArgMax ArgMin Clip CumSum Div Einsum Greater GreaterOrEqual Less LessOrEqual"),
+        (_NUMBERS, "Abs Add ArgMax ArgMin Clip Div Einsum Greater GreaterOrEqual Less LessOrEqual"),
         (_NUMBERS, "MatMul Max Min Mod Mul Neg Pow ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean"),
         (_NUMBERS, "ReduceMin ReduceProd ReduceSum ReduceSumSquare Sign Sub TopK Trilu"),
         ((*_NUMBERS, "uint8"), "Where"),
@@ -38,8 +38,9 @@ _ACCEPTED = {
         (_FLOATS, "SpaceToDepth"),
         ((*_FLOATS, *_BYTES), "MaxPool"),
         ((*_SINGLE, *_BYTES, "int32"), "Resize"),
+        (("float32",), "Celu"),
         (("float32", "float64"), "IsInf"),
-        (("float32", "float64", "int32", "int64"), "Range"),
+        (("float32", "float64", "int32", "int64"), "CumSum Range"),
         (("float32", "float64", "int64"), "Unique"),
         (("float32", "int32", "int64", "uint8", "bool"), "NonZero"),
     )

@@ -14,11 +14,14 @@ from xpir.ops import (
     Shape,
     Tensor,
     axis_of,
+    cond,
     divide_exactly,
+    filled,
     known,
     primitive,
     require,
     same,
+    scalar,
     sum_to,
     unknown_size,
 )
@@ -96,11 +99,20 @@ class Reshape(Primitive):
             d if isinstance(d, int) else 0 if self.x.shape[i : i + 1] == (d,) else -1
             for i, d in enumerate(shape)
         ]
-        if all(known(size > 0) for size in shape):
-            return g.node("Reshape", self.x, g.sizes(target if target.count(-1) <= 1 else shape, [self.x]))
-        if g.opset < 14:
-            return NotImplemented
-        return g.node("Reshape", self.x, g.sizes(shape, [self.x]), allowzero=1)
+        unsure = [code for code, size in zip(target, shape, strict=True) if not known(size > 0)]
+        if 0 not in shape and (-1 not in target or (target.count(-1) == 1 and unsure in ([], [-1]))):
+            return g.node("Reshape", self.x, g.sizes(target))
+        if not unsure or g.opset >= 14:
+            options = {"allowzero": 1} if unsure else {}
+            return g.node("Reshape", self.x, g.sizes(shape, [self.x]), **options)
+
+        def reshaped() -> list[Tensor]:
+            return [Tensor(shape, self.x.dtype, g.node("Reshape", self.x, g.sizes(shape, [self.x])))]
+
+        def empty() -> list[Tensor]:
+            return [filled(shape, 0, self.x.dtype)]
+
+        return cond(scalar(self.x.size, "int64") > 0, reshaped, empty)[0]
 
 
 @primitive("transpose")
