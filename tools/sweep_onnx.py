@@ -76,7 +76,7 @@ def fault(sample: Sample) -> str | None:
     except UnsupportedError:
         return None
     try:
-        onnx.checker.check_model(content := model.to_bytes(), full_check=True)
+        onnx.checker.check_model(content := model.to_bytes() or b"", full_check=True)
         outputs = load(content, threads=1)([sample.inputs[name] for name in model.input_names])
         sample.assert_matches(dict(zip(model.output_names, outputs, strict=True)))
     except Exception as error:
