@@ -16,7 +16,9 @@ class RandomProgram:
         shape = [random.choice([1, 2, 3, 4, 5, 6, 12]) for _ in range(random.randint(2, 3))]
         self.inputs = {"x": self.array(shape)}
         with DistBuilder() as self.builder:
-            x = self.builder.input("x", [None if dynamic and random.random() < 0.6 else size for size in shape])
+            x = self.builder.input(
+                "x", [None if dynamic and random.random() < 0.6 else size for size in shape]
+            )
             self.tensors = [self.placed(x, meshes[0])]
             for _ in range(random.randint(2, 6)):
                 step = getattr(self, random.choice(self.STEPS))
@@ -32,7 +34,10 @@ class RandomProgram:
 
     def placed(self, x, mesh=None, may_be_partial=False):
         mesh = mesh or self.random.choice(self.meshes)
-        choices = [*map(Shard, range(x.ndim)), *[Replicate(), *[Partial()] * may_be_partial] * len(mesh.shape)]
+        choices = [
+            *map(Shard, range(x.ndim)),
+            *[Replicate(), *[Partial()] * may_be_partial] * len(mesh.shape),
+        ]
         place = self.builder.reshard if self.builder.sharding(x) else self.builder.shard_tensor
         return place(x, mesh, self.random.sample(choices, len(mesh.shape)))
 

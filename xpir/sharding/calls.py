@@ -18,9 +18,9 @@ from xpir.dialects.effects import has_effects
 from xpir.dialects.pd_dist import PlacingOp, sharding_of
 from xpir.dialects.placements import REPLICATE, Shard, Sharding
 from xpir.errors import InputError, UnsupportedError, XpirError
-from xpir.ops import Factors, Tensor
+from xpir.ops import Factors, Shape, Tensor
 from xpir.ops.analysis import Shapes, infer_shapes
-from xpir.ops.definition import Arguments, as_results, as_returned, checked_definition
+from xpir.ops.definition import Arguments, as_results, as_returned, checked_definition, definition_of
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.inference import ShapeTracer, infer
 from xpir.ops.interface import input_name, inputs_of, output_name, weight_name
@@ -28,6 +28,7 @@ from xpir.ops.replay import Replay, arguments_of
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Value, dims_array, map_tensors, tensors_in
 from xpir.sharding.assumptions import assumptions, input_symbols
+from xpir.sharding.pieces import at_nominal
 from xpir.sharding.rules import Option, Rule, simplest, unsplit
 from xpir.symbolic import Constraints, Expr, symbols_of
 
@@ -57,10 +58,25 @@ class Part:
     results: list[Tensor]
     rule: Rule | None
     resize: Callable[..., Arguments] | None
+    is_heavy: bool  # whether it does more than one operation for each element, as a matrix product does
 
     @property
     def ports(self) -> list[Tensor]:
         return [*self.operands, *self.results]
+
+    def flops(self, shapes: Sequence[Shape], nominal: Mapping[str, int]) -> int:
+        """On one rank's static shapes: its operands', then its results'."""
+        operands = [x.like(shape) for x, shape in zip(self.operands, shapes, strict=False)]
+        arguments = with_operands(self.signature, self.arguments, operands) | (
+            self.resize(shapes) if self.resize else {}
+        )
+        fixed = {name: map_sizes(lambda size: at_nominal(size, nominal), x) for name, x in arguments.items()}
+        call = definition_of(self.signature.name).call(self.signature.name, fixed)  # pyright: ignore
+        call.out = as_returned(
+            [x.like(shape) for x, shape in zip(self.results, shapes[len(operands) :], strict=True)]
+        )
+        with ShapeTracer(Scope()):
+            return call.flops()
 
     def matching(self, placements: Option, ranks: int) -> Option | None:
         """The option along one axis that starts with these placements."""
@@ -110,14 +126,13 @@ class Recorder(ShapeTracer):
         results = list(tensors_in(returned))
         if any(result.data is None for result in results):
             operands, rule, resize = operands_of(signature, arguments), None, None
-            factors = definition.form("factors", signature.name, arguments, out=as_returned(returned))
-            if (
-                factors is not NotImplemented
-                and not signature.is_random
-                and self._is_settled(arguments, results)
-            ):
+            call = definition.call(signature.name, arguments)  # pyright: ignore[reportAttributeAccessIssue]
+            call.out = as_returned(returned)
+            is_regular = not signature.is_random and self._is_settled(arguments, results)
+            if is_regular and (factors := call.factors()) is not NotImplemented:
                 rule, resize = self._rule(factors, operands, results), factors.resize
-            self.parts.append(Part(signature, arguments, operands, results, rule, resize))
+            is_heavy = call.flops() not in (0, *(x.size for x in (*results, *operands)))
+            self.parts.append(Part(signature, arguments, operands, results, rule, resize, is_heavy))
         return returned
 
     def _is_settled(self, arguments: Arguments, results: list[Tensor]) -> bool:
@@ -230,7 +245,9 @@ class Trace:
 
     def _expanded(self, operation: Operation, operands: list[Value]) -> Call | None:
         signature = signature_of(operation)
-        if signature is None or signature.has_effects or operation in self.shapes.unresolved:
+        if signature is None or operation in self.shapes.unresolved:
+            return None
+        if signature.has_effects and not signature.is_random:
             return None
         tensors = [x for x, item in zip(operands, signature.operands, strict=False) if not item.mutable]
         if any(self.origins.get(x) is not None for x in tensors_in(tensors)):

@@ -82,7 +82,7 @@ class Graph:
                 sizes = [prod(self.extents[x].shape) if x in self.extents else 1 for x in node.ports]
                 is_settled = (
                     node.rule is not None
-                    and not node.rule.is_heavy
+                    and not node.is_heavy
                     and all(x in settled or x not in self.makers for x in node.operands)
                     and max(sizes) <= max([MAX_DATA, *sizes[: len(node.operands)]])
                 )

@@ -39,6 +39,10 @@ class Node:
         return Node(call, operands, part.results, part, part.rule, is_random=part.signature.is_random)
 
     @property
+    def is_heavy(self) -> bool:
+        return self.part is not None and self.part.is_heavy
+
+    @property
     def ports(self) -> list[Tensor]:
         return [*self.operands, *self.results]
 

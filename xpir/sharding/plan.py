@@ -56,15 +56,14 @@ class Plan:
         return max((sum(n for mesh, n in amounts.items() if rank in mesh.ranks) for rank in ranks), default=0)
 
     def flops(self) -> int:
-        """Of the busiest rank's matrix products and convolutions."""
-        total: Counter[Mesh] = Counter()
-        for node in self.graph.nodes:
-            if node.part is not None and node.rule is not None and node.rule.is_heavy:
-                extents = (self.graph.extents.get(x) or Extent.of(x, self.graph.nominal) for x in node.ports)
+        graph, total = self.graph, Counter()
+        for node in graph.nodes:
+            if node.part is not None:
+                extents = (graph.extents.get(x) or Extent.of(x, graph.nominal) for x in node.ports)
                 shapes = [
                     extent.local_shape(self.sharding(node, port)) for port, extent in enumerate(extents)
                 ]
-                total[node.mesh] += node.rule.flops(shapes)
+                total[node.mesh] += node.part.flops(shapes, graph.nominal)
         return self._busiest(total)
 
     def weight_bytes(self) -> int:

@@ -106,7 +106,7 @@ def _classes(view: AxisView, options: dict[Node, list[Option]]) -> dict[Node, in
         for n in nodes
     ]
     colours = _numbered(
-        (n.rule, n.is_weight, *options[n], *(view.prices[x] for x in n.results)) for n in nodes
+        (n.rule, n.is_weight, n.is_heavy, *options[n], *(view.prices[x] for x in n.results)) for n in nodes
     )
     for radius in range(_MAX_CLASSES):
         finer = _numbered(
@@ -124,10 +124,7 @@ def _classes(view: AxisView, options: dict[Node, list[Option]]) -> dict[Node, in
 
 
 def _best_along(view: AxisView, budget: float) -> dict[Node, Option]:
-    options = {
-        node: view.split_options(node) if node.rule is not None and node.rule.is_heavy else view.options[node]
-        for node in view.nodes
-    }
+    options = {node: view.split_options(node) if node.is_heavy else view.options[node] for node in view.nodes}
     classes, program = _classes(view, options), _Program()
     members = Counter(classes.values())
     leaders = {number: node for node, number in classes.items()}

@@ -35,7 +35,7 @@ class _Sweeps:
     def _options(self, node: Node, picks: dict[Node, Option]) -> list[Option]:
         if node.is_weight:  # one that is free to choose is so only for want of memory
             return self.view.split_options(node)
-        if node.rule is not None and node.rule.is_heavy:
+        if node.is_heavy:
             made = (self._made(x, picks) for _, x in self.linked[node])
             if self.split_heavy or any(isinstance(placement, Shard) for placement in made):
                 return self.view.split_options(node)

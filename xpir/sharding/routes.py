@@ -96,7 +96,12 @@ def _cheapest(extent: Extent, starts: Sequence[Sharding], goal: Sharding) -> tup
         return list(dict.fromkeys([*named, REPLICATE, *plain]))
 
     # On another mesh, it can pay to receive a part of a copy and gather the rest there.
-    parts = product(*(dict.fromkeys([each, REPLICATE, *(() if isinstance(each, Shard) else plain)]) for each in goal.placements))
+    parts = product(
+        *(
+            dict.fromkeys([each, REPLICATE, *(() if isinstance(each, Shard) else plain)])
+            for each in goal.placements
+        )
+    )
     landings = [Sharding(goal.mesh, placements) for placements in parts if go_together(placements)]
 
     # Among routes that send as much, fewer collectives win, then standard ones, then fewer steps.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
-from math import prod
 from typing import NamedTuple, TypeAlias
 
 from xpir.dialects.placements import REPLICATE, Partial, Placement, Shard
@@ -60,13 +59,6 @@ class Rule:
                 for i, label in enumerate(own):
                     place = _Place(port, dim, product(sizes[:i]), sizes[i], product(sizes[i + 1 :]))
                     found.setdefault(label, []).append(place)
-        self.is_heavy = len(self.linear) > 1 and any(places[-1].port < operands for places in found.values())
-        kept = {label for own in factors.results[0] for label in own}
-        self._summed = (
-            [d for d, own in enumerate(factors.operands[1]) if not kept.intersection(own)]
-            if self.is_heavy
-            else []
-        )
         self._factors = [
             places
             for label, places in found.items()
@@ -128,18 +120,13 @@ class Rule:
         options = [self.through(*shards[0], ranks)] if shards else [self.replicated, *self.sums()]
         return next((o for o in options if o is not None and o[: len(placements)] == tuple(placements)), None)
 
-    def flops(self, shapes: Sequence[Sequence[int]]) -> int:
-        """Of a heavy op on these shapes: a multiply and an add for each term of each element."""
-        return 2 * prod(shapes[self.operands]) * prod(shapes[1][dim] for dim in self._summed)
-
     def to_mask(self, option: Option, ranks: int) -> list[int]:
-        """The operands whose padding would be counted twice under this option."""
-        if Partial(self.reduce) not in option[self.operands :] or self.reduce not in ("sum", "prod"):
+        """The operands whose padding would be reduced with their real elements under this option."""
+        if Partial(self.reduce) not in option[self.operands :]:
             return []
         return [
             port
             for port, shard in enumerate(option[: self.operands])
             if isinstance(shard, Shard)
             and self.shapes[port][shard.dim] // (shard.blocks * shard.unit) % ranks != 0
-            and (not self.linear or any(port in group for group in self.linear))
         ]
