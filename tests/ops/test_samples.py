@@ -4,6 +4,7 @@ import pytest
 
 from tests.ops.sample import run_in_paddle
 from tests.ops.samples import each_sample, labelled
+from xpir.dialects import catalog
 from xpir.errors import ShapeError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.definition import Composite, definition_of, definitions
@@ -12,7 +13,10 @@ from xpir.symbolic import evaluate, symbols_of
 
 
 def test_every_definition_has_sample_calls():
-    assert not definitions().keys() - {sample.name for sample in labelled().values()}
+    # A sample call cannot hold a tensor array: tests/runtime/test_tensor_arrays.py has whole programs.
+    signatures = [catalog.signature(name) for name in definitions()]
+    dense = {x.name for x in signatures if all(y.container != "array" for y in (*x.operands, *x.results))}
+    assert not dense - {sample.name for sample in labelled().values()}
 
 
 @each_sample("run")

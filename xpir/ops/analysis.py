@@ -167,7 +167,7 @@ def ir_type(value: Value, stored: Attribute | None = None) -> Attribute:
         members = stored.types.data if isinstance(stored, TupleType) else [None] * len(value)
         return tuple_type(map(ir_type, value, members))
     if isinstance(value, Opaque):
-        return value.type
+        return stored or value.type
     shape = [size if isinstance(size, int) else -1 for size in value.shape]
     return tensor_type(shape, value.dtype, encoding_of(stored) if isinstance(stored, TensorType) else None)
 

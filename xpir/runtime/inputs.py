@@ -47,7 +47,9 @@ class Inputs:
 
     def _name_complaint(self, given: Mapping[str, Any]) -> str:
         faults = [f"there is no input {name!r}" for name in given if name not in self._declared]
-        faults += [f"input {name!r} is missing" for name in self._declared if name not in given]
+        if missing := [repr(name) for name in self._declared if name not in given]:
+            subject = f"inputs {', '.join(missing)} are" if missing[1:] else f"input {missing[0]} is"
+            faults.append(f"{subject} missing")
         takes = ", ".join(f"{name}: {self._text(name)}" for name in self._declared) or "no inputs"
         return f"{', and '.join(faults)}; the model takes {takes}"
 

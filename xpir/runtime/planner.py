@@ -80,7 +80,8 @@ class Planner:
                 elif (item := self._item(op)) is not None:
                     items.append(item)
             except XpirError as error:
-                error.place = error.place or place_of(op)
+                if op.name not in WEIGHTS:  # those errors name the weight
+                    error.place = error.place or place_of(op)
                 raise
         steps = list(self._fused(items))[::-1]
 
