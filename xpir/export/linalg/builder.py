@@ -19,6 +19,8 @@ State = Sequence[Any]  # Scalars and tensors that a region takes or gives.
 
 
 class LinalgBuilder(Windows):
+    detachments = 0
+
     def _settle(self, state: State) -> list[Any]:
         return [x if isinstance(x, Tensor) else self.cast(x, natural_storage(x)) for x in state]
 
@@ -68,8 +70,11 @@ class LinalgBuilder(Windows):
                 self.emit(
                     "scf.yield", [(self._copied(x) if block is copy else self.empty(x.shape, x.dtype)).value]
                 )
-        is_blank = next(iter(sizes.values())) == 0
-        [value] = self.emit("scf.if", [is_blank.value], [x.value.type], [blank, copy])
+        # No square is 2 modulo 3. IREE cannot tell, and would merge branches that shared a condition.
+        size = next(iter(sizes.values()))
+        self.detachments += 1
+        never = self.binary("rem", size * size, 3 * self.detachments) == 2
+        [value] = self.emit("scf.if", [never.value], [x.value.type], [blank, copy])
         return Tensor(x.shape, x.dtype, value)
 
     def loop(self, count: Any, state: State, step: Callable[..., State]) -> tuple[Any, ...]:

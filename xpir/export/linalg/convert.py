@@ -104,15 +104,16 @@ class _Converter(Lowering):
     ) -> list[Value]:
         initial, carried, results = settle_loop(self, condition, values, body, facts)
 
-        def step(_: Scalar, *state: Tensor) -> list[Value]:
-            for handle, tensor in zip(carried, state, strict=True):
+        def step(*state: Tensor) -> list[Value]:
+            for handle, tensor in zip(carried, state[:-1], strict=True):
                 handle.value = tensor.value
             with self.region():
                 again, *yielded = body(*carried)
-            return [self._truth(again), *yielded]
+            return [*yielded, self._truth(again)]
 
         start = [self.builder.retype(_dense(x), like.shape) for x, like in zip(initial, carried, strict=True)]
-        _, *last = self.builder.repeat([self._truth(condition), *start], lambda again, *_: again, step)
+        # The condition goes last: it is soon dropped from the results, which IREE pairs with yields by place.
+        *last, _ = self.builder.repeat([*start, self._truth(condition)], lambda *state: state[-1], step)
         for result, tensor in zip(results, last, strict=True):
             result.value = self.builder.retype(tensor, result.shape).value
         return results
