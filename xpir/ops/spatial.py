@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from xpir.dialects import catalog
 from xpir.errors import UnsupportedError
-from xpir.ops import Factors, Primitive, Tensor, known, op, require
-from xpir.symbolic import Dim, ceil_div, maximum
+from xpir.ops import Factors, Primitive, Tensor, filled, iota, known, op, put, require, same_shape
+from xpir.symbolic import Dim, ceil_div, maximum, product
 
 
 def is_channels_last(data_format: str) -> bool:
@@ -16,6 +16,11 @@ def is_channels_last(data_format: str) -> bool:
 def require_choice(name: str, value: str, *choices: str) -> None:
     if value not in choices:
         raise UnsupportedError(f"{name} is {value!r}, which is none of {', '.join(choices)}")
+
+
+def require_gradient(g: Tensor, result: Tensor) -> None:
+    require(g.dtype == result.dtype, f"{result.dtype} and {g.dtype} do not mix")
+    same_shape(result.shape, g.shape, "the result and its gradient")
 
 
 def are_fixed(*dims: Dim) -> bool:
@@ -129,6 +134,33 @@ def padded(x: Tensor, pads: Sequence[tuple[Dim, Dim]], value: float = 0.0) -> Te
     amounts = [amount for pair in reversed(pads) for amount in pair] + [0, 0] * spare
     out = op.pad3d(x.reshape((*x.shape[:2], *[1] * spare, *x.shape[2:])), amounts, "constant", value)
     return out.reshape((*out.shape[:2], *out.shape[2 + spare :]))
+
+
+def _reads(each: Slide) -> Tensor:
+    """The padded position that each tap reads in each window, tap by tap."""
+    positions = iota(each.taps)[:, None] * each.dilation + iota(each.count) * each.stride
+    return positions.reshape([positions.size])
+
+
+def unfolded(x: Tensor, slides: Sequence[Slide]) -> Tensor:
+    """Each window as a column: (image, channel and tap, window)."""
+    x = padded(x, [each.pads for each in slides])
+    for axis, each in reversed(list(enumerate(slides, 2))):
+        x = op.index_select(x, _reads(each), axis)
+    x = x.reshape((*x.shape[:2], *[size for each in slides for size in (each.taps, each.count)]))
+    x = x.transpose([0, 1, *range(2, x.ndim, 2), *range(3, x.ndim, 2)])
+    return x.reshape([x.shape[0], product(x.shape[1 : -len(slides)]), product(x.shape[-len(slides) :])])
+
+
+def folded(columns: Tensor, channels: Dim, slides: Sequence[Slide]) -> Tensor:
+    """The columns added back into the images from which they were unfolded."""
+    lead, rank = (columns.shape[0], channels), len(slides)
+    x = columns.reshape((*lead, *[each.taps for each in slides], *[each.count for each in slides]))
+    x = x.transpose([0, 1, *[axis + shift for axis in range(2, 2 + rank) for shift in (0, rank)]])
+    x = x.reshape((*lead, *[each.taps * each.count for each in slides]))
+    for axis, each in enumerate(slides, 2):
+        x = op.index_add(filled(put(x.shape, axis, each.span), 0, x.dtype), _reads(each), x, axis)
+    return padded(x, [(-each.before, -each.overhang) for each in slides])
 
 
 def onnx_pads(pads: Sequence[tuple[Dim, Dim]]) -> list[Dim] | None:

@@ -31,6 +31,7 @@ SAMPLES = [
     call("conv2d_transpose", SMALL, SPREAD, [2, 2], [1, 0], output_size=array([6, 8], "int64")),
     call("conv2d_transpose", SMALL, SPREAD, [2, 1], padding_algorithm="SAME"),
     call("conv2d_transpose", SMALL, SPREAD, [1, 2], [1, 1], data_format="NHWC"),
+    call("conv2d_transpose", SMALL.astype("float64"), SPREAD.astype("float64"), [2, 1], [1, 0], groups=2),
     call("depthwise_conv2d_transpose", SMALL, weights(4, 1, 4, 4), [2, 2], [1, 1], groups=4),
     call("conv3d_transpose", VOLUME, weights(2, 2, 2, 1, 3), [2, 1, 2], [0, 0, 1], [1, 0, 1]),
     call("conv3d_transpose", VOLUME, weights(3, 1, 2, 1, 2), [1, 2, 1], data_format="NHWC"),

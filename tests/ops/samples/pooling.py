@@ -46,6 +46,7 @@ SAMPLES = [
     pool("avg", VOLUME, [2, 2, 2], [1, 2, 2], [1, 0, 0], ceil_mode=True, data_format="NDHWC"),
     pool("avg", VOLUME, [3, 2, 2], adaptive=True, data_format="NCDHW"),
     pool("avg", X, [2, 2], [2, 2], ceil_mode=True),
+    pool("avg", X.astype("float64"), [3, 2], [2, 2], [1, 0]),
     pool("max", X, [3, 3], [2, 2], [1, 1], ceil_mode=True),
 ]
 SAMPLES += [backward(SAMPLES[i]) for i in (0, 5, 8, 10, 11, 16, 17)]

@@ -12,7 +12,6 @@ from xpir.ops import (
     composite,
     divide_exactly,
     elements,
-    filled,
     iota,
     op,
     put,
@@ -20,7 +19,7 @@ from xpir.ops import (
     same,
     scalar,
 )
-from xpir.ops.spatial import Slide, along, is_channels_last, padded, slide
+from xpir.ops.spatial import Slide, along, folded, is_channels_last, slide, unfolded
 from xpir.symbolic import Dim
 
 
@@ -134,12 +133,6 @@ def _slides(sizes: Sequence[Dim], *geometry: Sequence[int]) -> list[Slide]:
     return list(map(slide, sizes, window, strides, dilations, pairs))
 
 
-def _reads(each: Slide) -> Tensor:
-    """The padded position that each tap reads in each window, tap by tap."""
-    positions = iota(each.taps)[:, None] * each.dilation + iota(each.count) * each.stride
-    return positions.reshape([positions.size])
-
-
 @composite()
 def unfold(
     x: Tensor,
@@ -148,12 +141,7 @@ def unfold(
     paddings: tuple[int, ...],
     dilations: tuple[int, ...],
 ) -> Tensor:
-    rows, columns = _slides(x.shape[2:], kernel_sizes, strides, paddings, dilations)
-    x = padded(x, [rows.pads, columns.pads])
-    x = op.index_select(op.index_select(x, _reads(columns), 3), _reads(rows), 2)
-    n, c = x.shape[:2]
-    x = x.reshape([n, c, rows.taps, rows.count, columns.taps, columns.count]).moveaxis(3, 4)
-    return x.reshape([n, c * rows.taps * columns.taps, rows.count * columns.count])
+    return unfolded(x, _slides(x.shape[2:], kernel_sizes, strides, paddings, dilations))
 
 
 @composite(widen=True)
@@ -167,10 +155,5 @@ def fold(
 ) -> Tensor:
     require(x.ndim == 3, f"it takes a tensor of rank 3, not {x.ndim}")
     rows, columns = slides = _slides(output_sizes, kernel_sizes, strides, paddings, dilations)
-    n, c = x.shape[0], divide_exactly(x.shape[1], rows.taps * columns.taps, "the size of a column")
     same(x.shape[2], rows.count * columns.count, "the numbers of columns and of windows")
-    x = x.reshape([n, c, rows.taps, columns.taps, rows.count, columns.count]).moveaxis(3, 4)
-    x = x.reshape([n, c, rows.taps * rows.count, columns.taps * columns.count])
-    for axis, each in enumerate(slides, 2):
-        x = op.index_add(filled(put(x.shape, axis, each.span), 0, x.dtype), _reads(each), x, axis)
-    return padded(x, [(-each.before, -each.overhang) for each in slides])
+    return folded(x, divide_exactly(x.shape[1], rows.taps * columns.taps, "the size of a column"), slides)

@@ -16,10 +16,20 @@ from xpir.ops import (
     primitive,
     require,
     same,
-    same_shape,
 )
 from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolve_input_grad
-from xpir.ops.spatial import Slide, Spatial, are_fixed, onnx_pads, pad_pairs, padded, slide
+from xpir.ops.spatial import (
+    Slide,
+    Spatial,
+    are_fixed,
+    folded,
+    onnx_pads,
+    pad_pairs,
+    padded,
+    require_gradient,
+    slide,
+    unfolded,
+)
 from xpir.symbolic import Dim, product
 
 
@@ -81,6 +91,13 @@ class Filtering(Spatial):
             resize=lambda shapes: {"groups": shapes[(operands + results).index("L")][1] // w.shape[1]},
         )
 
+    def multiplied(self, columns: Tensor, transposed: bool = False) -> Tensor:
+        """Each group's filters times its rows. ONNX Runtime cannot convolve doubles, but can do this."""
+        w, groups, (batch, rows, windows) = self.filter, self.groups, columns.shape
+        w = w.reshape([groups, w.shape[0] // groups, product(w.shape[1:])])
+        out = op.matmul(w, columns.reshape([batch, groups, rows // groups, windows]), transposed)
+        return out.reshape([batch, groups * out.shape[2], windows])
+
     def unpadded(self, name: str, **changes: Any) -> Any:
         plain = {"paddings": [0] * self.rank, "padding_algorithm": "EXPLICIT", "dilations": self.spacing}
         return self.again(name, **plain | changes)
@@ -120,6 +137,8 @@ class Convolution(Filtering):
 
     def onnx(self, g: Graph) -> Any:
         x, pads, window = self.input, [each.pads for each in self.slides], self.filter.shape[2:]
+        if x.dtype == "float64":
+            return self.multiplied(unfolded(x, self.slides)).reshape(self.out.shape)
         attributes: dict[str, Any] = {"kernel_shape": window} if are_fixed(*window) else {}
         if amounts := onnx_pads(pads):
             attributes["pads"] = amounts
@@ -145,7 +164,7 @@ class ConvolutionGrad(Convolution):
     IMAGES = ("input", "out_grad")
 
     def infer(self) -> tuple[Tensor, Tensor]:
-        same_shape(super().infer().shape, self.out_grad.shape, "the result and its gradient")
+        require_gradient(self.out_grad, super().infer())
         return self.input.like(), self.filter.like()
 
     def flops(self) -> Dim:
@@ -241,7 +260,10 @@ class TransposedConvolution(Filtering):
         return b.convolve(x, w, [1] * self.rank, self.spacing, groups)
 
     def onnx(self, g: Graph) -> Any:
-        slides = self.slides
+        x, slides = self.x, self.slides
+        if x.dtype == "float64":
+            columns = self.multiplied(x.reshape((*x.shape[:2], product(x.shape[2:]))), transposed=True)
+            return folded(columns, self.out.shape[1], slides)
         amounts = onnx_pads([(each.before, each.after) for each in slides])
         extra = [each.after - each.overhang for each in slides]
         if amounts is None or not are_fixed(*extra):
@@ -249,7 +271,7 @@ class TransposedConvolution(Filtering):
             return padded(whole, [(-each.before, -each.overhang) for each in slides])
         return g.node(
             "ConvTranspose",
-            self.x,
+            x,
             self.filter,
             strides=self.strides,
             dilations=self.spacing,

@@ -16,13 +16,12 @@ from xpir.ops import (
     primitive,
     require,
     same,
-    same_shape,
     scalar,
 )
 from xpir.ops.dtypes import is_float, wide
 from xpir.ops.eager import Eager
 from xpir.ops.kernels.resampling import Table, resample
-from xpir.ops.spatial import Spatial, along, mixed, per_plane, require_choice
+from xpir.ops.spatial import Spatial, along, mixed, per_plane, require_choice, require_gradient
 from xpir.ops.stretch import Stretch
 from xpir.symbolic import Dim, maximum, minimum
 
@@ -199,7 +198,7 @@ class InterpolationGrad(Interpolation):
         return g.astype(self.x.dtype)
 
     def infer(self) -> Tensor:
-        same_shape(super().infer().shape, self.output_grad.shape, "the result and its gradient")
+        require_gradient(self.output_grad, super().infer())
         return self.x.like()
 
     def kernel(self) -> np.ndarray:

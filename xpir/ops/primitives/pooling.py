@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require, same_shape
+from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require
 from xpir.ops.bins import EMPTY_MAXIMUM, Bins, added_at, are_filled, sums, taken_from, volumes, winners
 from xpir.ops.dtypes import array_of, is_float, wide
 from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
@@ -23,6 +23,7 @@ from xpir.ops.spatial import (
     padded,
     per_plane,
     require_choice,
+    require_gradient,
     slide,
 )
 from xpir.symbolic import ceil_div, product
@@ -176,16 +177,22 @@ class Pool(Spatial):
         """Runtimes disagree on windows that overhang, so these get padding of their own."""
         x, (window, strides, pads) = self.x, self.geometry
         kind = "MaxPool" if self.is_max else "AveragePool"
+        is_double = x.dtype == "float64"  # of the nodes here, ONNX Runtime has only MaxPool for it
+        if self.is_global and is_double:
+            return (op.max if self.is_max else op.mean)(x, range(2, x.ndim), True)
         if self.is_global:
             return g.node(f"Global{kind}", x)
-        if not are_fixed(*window):
+        if not are_fixed(*window) or (is_double and not self.is_max):
             return self.in_general()
         attributes: dict[str, Any] = {"kernel_shape": window, "strides": strides}
         amounts = None if self.may_be_empty else onnx_pads(pads)
         is_exclusive = self.is_max or all(self.margin(each) == 0 for each in self.slides)
-        if amounts is None and self.ceil_mode and is_exclusive and all(map(_rounds_up_safely, self.slides)):
-            amounts = onnx_pads([(each.before, each.after) for each in self.slides])
-            attributes["ceil_mode"] = int(amounts is not None)
+        declared = onnx_pads([(each.before, each.after) for each in self.slides])
+        if amounts is None and declared and is_exclusive and all(map(_rounds_up_safely, self.slides)):
+            if not self.ceil_mode and not any(declared):  # only a lone window may overhang
+                x = op.slice(x, range(2, x.ndim), [0] * len(window), [s.span for s in self.slides], [], [])
+            if self.ceil_mode or not any(declared):
+                amounts, attributes["ceil_mode"] = declared, 1
         if amounts and all(amount < taps for amount, taps in zip(amounts, window * 2, strict=True)):
             if is_exclusive:
                 return g.node(kind, x, pads=amounts, **attributes)
@@ -224,7 +231,7 @@ class PoolGrad(Pool):
         return g.astype(x.dtype)
 
     def infer(self) -> Tensor:
-        same_shape(super().infer().shape, self.out_grad.shape, "the result and its gradient")
+        require_gradient(self.out_grad, super().infer())
         return self.x.like()
 
     def kernel(self) -> np.ndarray:
