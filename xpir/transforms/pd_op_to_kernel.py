@@ -50,7 +50,7 @@ def lower_to_kernels(shapes: Shapes, registry: Registry, numbers: Mapping[Operat
     An op's entry in `numbers` becomes its `origin_id`.
     """
     ops = all_ops(shapes.module)
-    types = {
+    types: dict[SSAValue, Attribute] = {
         value: shapes.type_of(value) if value in shapes.values else value.type
         for op in ops
         if not isinstance(op, KernelOp)
