@@ -1,0 +1,1 @@
+"""The optimiser: one pass a file, each a set of rules, and `pipeline.py`, which runs them all."""

@@ -1,0 +1,150 @@
+"""A program under rewriting: its shapes, its constants, and which of its values must be left alone."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from xpir.builder.emitter import Emitter
+from xpir.dialects.aliasing import all_ops, written_values
+from xpir.dialects.base import PERSISTABLE, flag_of
+from xpir.dialects.create import signature_of
+from xpir.dialects.effects import PINNING_OPS, has_effects
+from xpir.dialects.pd_dist import OP_DIST_ATTR
+from xpir.dialects.types import encoding_of, tuple_type
+from xpir.dialects.weights import attach_weights, parameter_names, weights_of
+from xpir.ops import Tensor, op
+from xpir.ops.analysis import infer_shapes
+from xpir.ops.dtypes import dtype_name, is_inexact
+from xpir.ops.scope import MAX_DATA
+from xpir.transforms.optimiser.constants import Constants
+from xpir.transforms.rewriting import erase, replace_uses
+
+PARAMETER = "pir.parameter"
+_PLUMBING = frozenset({PARAMETER, "pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice"})
+_HANDOVERS = PINNING_OPS | {"pd_op.fetch"}
+
+
+class Editor(Emitter):
+    """Shapes are inferred once, and stay true through every edit. Dead ops go at once, so uses can be counted."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        super().__init__(infer_shapes(module))
+        self.module = module
+        self.weights = weights_of(module)
+        self.frozen = _frozen_ops(module, self.shapes.unresolved)
+        self.constants = Constants(self.shapes, self.weights, self.frozen)
+        self._added: dict[str, np.ndarray] = {}
+        self._fresh: set[Operation] = set()
+        # A program that has no weights file must not come to need one.
+        names = parameter_names(module)
+        self.stores_weights = bool(names) and all(map(self.weights.has_values, names))
+
+    def finish(self) -> None:
+        if used := {name: self._added[name] for name in parameter_names(self.module) if name in self._added}:
+            attach_weights(self.module, self.weights.updated(used))
+
+    # Making constants
+
+    def constant(self, array: np.ndarray, name: str = "folded") -> Tensor:
+        if self.stores_weights and array.size > (1 if is_inexact(dtype_name(array.dtype)) else MAX_DATA):
+            result = self.parameter(name, array)
+        elif array.size == 1 and array.dtype.kind == "f":
+            result = op.full(array.shape, float(array.item()), dtype_name(array.dtype))
+        else:
+            result = super(Emitter, self).constant(array)
+        self.constants.arrays[result.value] = array
+        return result
+
+    def parameter(self, name: str, array: np.ndarray) -> Tensor:
+        stem = name.partition(".opt")[0]
+        number = len(self._added)
+        while (name := f"{stem}.opt{number}") in self.weights or name in self._added:
+            number += 1
+        self._added[name] = np.asarray(array, order="C")
+        with self.at(InsertPoint.at_start(self.module.body.block)):
+            return self.emit(PARAMETER, [], {"parameter_name": name}, [Tensor.of(array).like()])[0]
+
+    def insert(self, operation: Operation, results: Sequence[Any]) -> list[Any]:
+        self._fresh.add(operation)
+        return super().insert(operation, results)
+
+    # Replacing
+
+    def substitute(self, pairs: Iterable[tuple[SSAValue, Tensor]]) -> None:
+        """Send each value's uses to a new tensor, and erase what that leaves dead."""
+        doomed = []
+        for old, tensor in pairs:
+            new = self.value_of(tensor)
+            if is_handed_over(old):
+                new = self._own_copy(new, old)
+            lists = [use.operation for use in old.uses if use.operation.name == "pir_vec.combine"]
+            replace_uses(old, new)
+            for combine in lists:
+                combine.results[0]._type = tuple_type(member.type for member in combine.operands)
+                self.shapes.values[combine.results[0]] = [self.shapes[member] for member in combine.operands]
+            doomed.append(old.owner)
+        self.sweep([*doomed, *self._fresh])
+        self._fresh.clear()
+
+    def _own_copy(self, new: SSAValue, old: SSAValue) -> SSAValue:
+        maker = new.owner
+        is_own = maker in self._fresh and new.first_use is None
+        if not (is_own or self.can_hand_over(new, old)) or getattr(maker, "name", None) == PARAMETER:
+            new = op.assign(self.shapes[new]).value
+        new._type = old.type
+        return new
+
+    def can_hand_over(self, new: SSAValue, old: SSAValue) -> bool:
+        """Whether `new` may leave its block in place of `old`: Paddle renames, frees or reuses what does."""
+        return (
+            isinstance(new, OpResult)
+            and self.is_function(new.op)
+            and new.has_one_use()
+            and new.op.parent is getattr(old.owner, "parent", None)
+            and not is_handed_over(new)
+        )
+
+    def is_function(self, operation: Operation) -> bool:
+        """Whether its results follow from its operands alone, which never change."""
+        return not (signature_of(operation) is None or operation in self.frozen or has_effects(operation))
+
+    def sweep(self, suspects: Iterable[Any]) -> None:
+        pending = list(suspects)
+        while pending:
+            each = pending.pop()
+            if not isinstance(each, Operation) or each.parent is None or each in self.frozen:
+                continue
+            if any(result.first_use is not None for result in each.results):
+                continue
+            if each.name in _PLUMBING or self.is_function(each):
+                pending += [operand.owner for operand in each.operands]
+                for result in each.results:
+                    self.constants.arrays.pop(result, None)
+                erase(each)
+
+
+def is_handed_over(value: SSAValue) -> bool:
+    return any(use.operation.name in _HANDOVERS for use in value.uses)
+
+
+def _frozen_ops(module: ModuleOp, unresolved: Iterable[Operation]) -> set[Operation]:
+    """Those that touch memory that changes, or that mean more than their arithmetic, or whose meaning is open."""
+    special, frozen = written_values(module), set(unresolved)
+    for each in all_ops(module):
+        for result in each.results:
+            is_kept = PERSISTABLE in each.attributes and each.name != PARAMETER and flag_of(result, PERSISTABLE)
+            if is_kept:
+                frozen.add(each)
+            if isinstance(result.type, TensorType) and encoding_of(result.type) is not None:
+                special.add(result)
+        if OP_DIST_ATTR in each.attributes:
+            frozen.add(each)
+        elif special and not (special.isdisjoint(each.operands) and special.isdisjoint(each.results)):
+            frozen.add(each)
+        if each in frozen and each.name.startswith("pir_vec."):
+            special.update(each.results)
+    return frozen

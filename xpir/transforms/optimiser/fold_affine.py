@@ -1,0 +1,60 @@
+"""Batch norms, biases and gains, folded into the weights beside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xpir.ops import Tensor
+from xpir.transforms.optimiser.affine import Affine, affine_after, affine_before, biased, spread
+from xpir.transforms.optimiser.linear import LAYERS, Layer
+from xpir.transforms.optimiser.rules import (
+    Call,
+    Optimisation,
+    Replacement,
+    consumers,
+    is_private,
+    producer,
+    rule,
+)
+
+_SMALLEST_DIVISOR = 1e-12
+
+
+@dataclass(frozen=True)
+class FoldAffine(Optimisation):
+    """Leaves each convolution and matrix product with one bias after it, and as little as can be before it."""
+
+    name = "fold-affine"
+
+    @rule(*LAYERS)
+    def into_layer(self, call: Call) -> Replacement:
+        if (layer := Layer.of(call)) is None:
+            return None
+        before, after = _foldable_before(layer), affine_after(layer.out, layer.axis)
+        if not before.steps and after.steps <= (not after.scales):
+            return None
+        x, (gain_in, shift_in) = before.x, before.vectors(layer.inputs)
+        gain, bias = after.vectors(layer.outputs)
+        if before.shifts and layer.reads_every_tap:
+            bias = bias + gain * layer.response(shift_in)
+        elif before.shifts:  # the zeros of the padding get no shift, so it stays outside
+            x = x + spread(shift_in / gain_in, x, layer.axis)
+        return {after.out: biased(layer(x, layer.scaled(gain_in, gain)), bias, layer.axis)}
+
+
+def _foldable_before(layer: Layer) -> Affine:
+    chain, nothing = affine_before(layer.x, layer.axis), Affine(layer.x, layer.x)
+    if not chain.steps or _is_bias(chain) or not _all_absorb(layer.x):
+        return nothing
+    if chain.shifts and not layer.reads_every_tap:
+        return chain if chain.scales and np.abs(chain.gain).min() > _SMALLEST_DIVISOR else nothing
+    return chain
+
+
+def _is_bias(chain: Affine) -> bool:
+    """Runtimes add a layer's own bias for nothing."""
+    return not chain.scales and producer(chain.x, *LAYERS) is not None
+
+
+def _all_absorb(x: Tensor) -> bool:
+    return is_private(x) or all(Layer.of(call) for call in consumers(x, *LAYERS))

@@ -1,0 +1,43 @@
+"""Every optimisation, in the order in which they help each other."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from xpir.errors import UnsupportedError
+from xpir.transforms.cse import CommonSubexpressionElimination
+from xpir.transforms.dce import remove_dead_ops
+from xpir.transforms.optimiser.editor import Editor
+from xpir.transforms.optimiser.fold_affine import FoldAffine
+from xpir.transforms.optimiser.fold_constants import FoldConstants
+from xpir.transforms.optimiser.rules import Target
+from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
+from xpir.transforms.remove_inplace import RemoveInplace
+
+STAGES = (DropIdentities, MergeLayouts, FoldAffine, FoldConstants)
+
+
+@dataclass(frozen=True)
+class Optimize(ModulePass):
+    """Makes a program faster on `target`. Its results stay the same, up to rounding, at every input size."""
+
+    name = "optimize"
+
+    target: Target = "paddle"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        with suppress(UnsupportedError):  # the rules then leave alone what is overwritten
+            RemoveInplace().apply(ctx, op)
+        remove_dead_ops(op)
+        CommonSubexpressionElimination().apply(ctx, op)
+        program = Editor(op)
+        with np.errstate(all="ignore"):
+            for stage in STAGES:
+                stage(self.target).rewrite(program)
+        program.finish()
+        CommonSubexpressionElimination().apply(ctx, op)
+        remove_dead_ops(op)
