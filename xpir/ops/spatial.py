@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from xpir.dialects import catalog
 from xpir.errors import UnsupportedError
 from xpir.ops import Factors, Primitive, Tensor, filled, iota, known, op, put, require, same_shape
+from xpir.ops.dtypes import is_float
 from xpir.symbolic import Dim, ceil_div, maximum, product
 
 
@@ -19,6 +20,7 @@ def require_choice(name: str, value: str, *choices: str) -> None:
 
 
 def require_gradient(g: Tensor, result: Tensor) -> None:
+    require(is_float(g.dtype), f"a gradient holds floats, not {g.dtype}")
     require(g.dtype == result.dtype, f"{result.dtype} and {g.dtype} do not mix")
     same_shape(result.shape, g.shape, "the result and its gradient")
 
