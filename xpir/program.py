@@ -71,6 +71,17 @@ class Program:
         """Give inputs and outputs new names, by their old ones."""
         return self._operate("rename", names)
 
+    def grad(self, of: Sequence[str] = (), wrt: Sequence[str] = (), stop_gradient: bool = False) -> "Program":
+        """A copy that also computes gradients: from an input NAME@GRAD for each output in `of`, an output
+        NAME@GRAD for each input and parameter in `wrt`. By default, those are all that hold floats.
+        """
+        from xpir.dialects.create import make_context
+        from xpir.transforms.grad import Grad
+
+        module = self.module.clone()
+        Grad(tuple(of), tuple(wrt), stop_gradient).apply(make_context(), module)
+        return Program(module, self.source)
+
     def _operate(self, operation: str, argument: Any) -> Self:
         from xpir.transforms import surgery
 

@@ -74,6 +74,12 @@ class Sample:
         self._bind(lambda name, value, _: found.setdefault(name, np.asarray(value)))
         return found
 
+    @property
+    def tensor_inputs(self):
+        """Those that stand for no IntArray or Scalar."""
+        mutable = {operand.name for operand in catalog.signature(self.name).operands if operand.mutable}
+        return {name: x for name, x in self.inputs.items() if name.rstrip("0123456789") not in mutable}
+
     def _bind(self, make):
         """The arguments, with `make(name, array, is_fixed)` in place of each array."""
         mutable = {operand.name for operand in catalog.signature(self.name).operands if operand.mutable}

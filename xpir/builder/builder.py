@@ -27,13 +27,11 @@ class Builder(Emitter):
         """A size of None or -1 is dynamic."""
         self._declare(name, self._inputs)
         sizes = tuple(-1 if size is None else size for size in shape)
-        attributes = {"name": name, "shape": sizes, "dtype": dtype, "place": (0, 0, "")}
-        return self.emit("pd_op.data", [], attributes, [self.scope.unknown(sizes, dtype, name, True)])[0]
+        return self.new_input(name, Tensor(sizes, dtype))
 
     def output(self, name: str, value: Tensor) -> None:
         self._declare(name, self._outputs)
-        attributes = {"name": name, "col": len(self._outputs) - 1, "persistable": [True]}
-        self.emit("pd_op.fetch", [value], attributes, [value.like()])
+        self.new_output(name, value, len(self._outputs) - 1)
 
     def _declare(self, name: str, taken: set[str]) -> None:
         if name in taken:

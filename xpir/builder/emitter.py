@@ -67,6 +67,15 @@ class Emitter(Tracer):
             self.point, self.location, self._listener, self.computed_sizes = outer[:4]
             scope.constraints, scope.operation = outer[4:]
 
+    @contextmanager
+    def caused_by(self, operation: Operation | None) -> Iterator[None]:
+        outer, self.location = self.location, operation and operation.location
+        try:
+            with super().caused_by(operation):
+                yield
+        finally:
+            self.location = outer
+
     def before(self, operation: Operation, rewriter: PatternRewriter | None = None) -> Any:
         return self.at(InsertPoint.before(operation), operation, rewriter)
 
@@ -198,6 +207,17 @@ class Emitter(Tracer):
         ):  # pyright: ignore
             return self.emit("pir.parameter", [], {"parameter_name": name}, [Tensor.of(array).like()])[0]
 
+    def new_input(self, name: str, like: Tensor) -> Tensor:
+        """Each size that is not a constant gets a symbol of its own."""
+        sizes = tuple(size if isinstance(size, int) else -1 for size in like.shape)
+        attributes = {"name": name, "shape": sizes, "dtype": like.dtype, "place": (0, 0, "")}
+        return self.emit("pd_op.data", [], attributes, [self.scope.unknown(sizes, like.dtype, name, True)])[0]
+
+    def new_output(self, name: str, value: Tensor, position: int) -> None:
+        self.emit(
+            "pd_op.fetch", [value], {"name": name, "col": position, "persistable": [True]}, [value.like()]
+        )
+
     # Control flow
 
     def _region(self, arguments: Sequence[Value], body: Body) -> tuple[Region, list[Value]]:
@@ -223,5 +243,7 @@ class Emitter(Tracer):
         self, condition: Tensor, values: Sequence[Value], body: Body, facts: LoopFacts | None = None
     ) -> list[Value]:
         initial, carried, results = settle_loop(self, condition, values, body, facts)
+        # Paddle's executor may free a loop's input while other ops still need it.
+        initial = [op.assign(value) if type(value) is Tensor else value for value in initial]
         region, _ = self._region(carried, body)
         return self.emit("pir_cf.while", [condition, *initial], {}, results, [region])

@@ -110,7 +110,7 @@ class Shapes(Replay):
         try:
             results = super().operation(operation, operands)
         except (UnsupportedError, ShapeError) as error:
-            if isinstance(error, ShapeError) and not self._unreached:
+            if isinstance(error, ShapeError) and not self._unreached and not self._is_one_ranks(operation):
                 raise
             self.unresolved[operation] = error.cause
             if not isinstance(error, ShapeError | Undecided):
@@ -126,6 +126,12 @@ class Shapes(Replay):
             pairs = zip(operation.results, results, strict=True)
             return [self.scope.stored(a.type, "absent") if b is None and a.first_use else b for a, b in pairs]
         return results
+
+    def _is_one_ranks(self, operation: Operation) -> bool:
+        """Between lowering its reshards and making it dense, Paddle mixes global and local shapes."""
+        return "op_dist_attr" in operation.attributes and any(
+            "ring_id" in x.attributes for x in self.module.ops
+        )
 
     def _as_stored(self, operation: Operation) -> list[Value]:
         stem = op_name(operation).rpartition(".")[2]

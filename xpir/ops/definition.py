@@ -275,7 +275,10 @@ def definitions() -> Mapping[str, Definition]:
 def definition_of(name: str) -> Definition | None:
     """An in-place op means what its plain op does; whoever runs it writes the result back."""
     known = definitions()
-    return known.get(name) or known.get(name.removesuffix("_"))
+    found = known.get(name) or known.get(name.removesuffix("_"))
+    if found is None and "_grad" in name:
+        found = import_module("xpir.ops.autodiff.grad_ops").derived_definition(name)
+    return found
 
 
 def checked_definition(signature: catalog.Signature, arguments: Arguments) -> Definition:

@@ -1,10 +1,13 @@
 """The ops through which a program meets its caller: inputs, weights and outputs."""
 
+from collections.abc import Collection
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from xpir.dialects.attributes import to_python
 from xpir.dialects.create import op_name
+from xpir.errors import InputError
 
 # Each with the attribute that holds its name.
 INPUTS = {"pd_op.data": "name", "pd_op.feed": "name"}
@@ -40,3 +43,15 @@ def outputs_of(module: ModuleOp) -> dict[str, SSAValue]:
     if all("col" in each.attributes for _, each in found):
         found.sort(key=lambda item: to_python(item[1].attributes["col"]))
     return {name: each.operands[0] for name, each in found}
+
+
+def require_name(name: str, names: Collection[str], kind: str) -> None:
+    if name not in names:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, list(names), 3)
+        if close:
+            hint = f"; did you mean {' or '.join(map(repr, close))}?"
+        else:
+            hint = f"; it has {', '.join(map(repr, names))}" if 0 < len(names) <= 12 else ""
+        raise InputError(f"the model has no {kind} {name!r}{hint}")

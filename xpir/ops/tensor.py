@@ -58,6 +58,12 @@ class Tensor:
     def copy(self) -> Tensor:
         return Tensor(self.shape, self.dtype, None, self.data)
 
+    def alias(self) -> Tensor:
+        """Another handle on the same value."""
+        copy = self.copy()
+        copy.value = self.value
+        return copy
+
     @property
     def ndim(self) -> int:
         return len(self.shape)

@@ -92,6 +92,15 @@ class Tracer:
         finally:
             self.scope.constraints, self.computed_sizes = outer
 
+    @contextmanager
+    def caused_by(self, operation: Operation | None) -> Iterator[None]:
+        """Calls inside stand for `operation`."""
+        outer, self.scope.operation = self.scope.operation, operation
+        try:
+            yield
+        finally:
+            self.scope.operation = outer
+
     # Calls
 
     def apply(self, signature: Signature, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:

@@ -18,6 +18,7 @@ PASSES = {
     "lower-reshard": "transforms.lower_reshard.LowerReshard",
     "propagate-sharding": "transforms.propagate_sharding.PropagateSharding",
     "dce": "transforms.dce.DeadCodeElimination",
+    "grad": "transforms.grad.Grad",
     "infer-shapes": "transforms.infer_shapes.InferShapes",
     "remove-inplace": "transforms.remove_inplace.RemoveInplace",
     "inplace": "transforms.inplace.Inplace",

@@ -1,7 +1,6 @@
 """Changing a program's interface: the inputs' shapes, which values are outputs, and their names."""
 
-from collections.abc import Collection, Mapping, Sequence
-from difflib import get_close_matches
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation, SSAValue
@@ -15,20 +14,10 @@ from xpir.dialects.weights import parameter_names
 from xpir.errors import InputError, XpirError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.input_sizes import InputSizes
-from xpir.ops.interface import INPUTS, OUTPUTS, input_name, inputs_of, output_name, outputs_of
+from xpir.ops.interface import INPUTS, OUTPUTS, input_name, inputs_of, output_name, outputs_of, require_name
 from xpir.transforms.dce import remove_dead_ops
 from xpir.transforms.infer_shapes import refine_types
 from xpir.transforms.rewriting import erase, replace_uses
-
-
-def _require_name(name: str, names: Collection[str], kind: str) -> None:
-    if name not in names:
-        close = get_close_matches(name, list(names), 3)
-        if close:
-            hint = f"; did you mean {' or '.join(map(repr, close))}?"
-        else:
-            hint = f"; it has {', '.join(map(repr, names))}" if 0 < len(names) <= 12 else ""
-        raise InputError(f"the model has no {kind} {name!r}{hint}")
 
 
 def _declare(value: SSAValue, shape: Sequence[int]) -> None:
@@ -43,7 +32,7 @@ def set_shapes(module: ModuleOp, shapes: Mapping[str, Sequence[int | None]]) -> 
     inputs = inputs_of(module)
     wanted = {name: tuple(-1 if size is None else size for size in shape) for name, shape in shapes.items()}
     for name, shape in wanted.items():
-        _require_name(name, inputs, "input")
+        require_name(name, inputs, "input")
         if len(shape) != (rank := len(shape_of(inputs[name].type))):
             raise InputError(f"input {name!r} has {rank} dimensions, not {len(shape)}")
         if any(not -1 <= size < 2**31 - 1 for size in shape):
@@ -79,7 +68,7 @@ def set_outputs(module: ModuleOp, names: Sequence[str]) -> None:
     chosen = {}
     for name in names:
         name = f"%{name}" if name not in values and f"%{name}" in values else name
-        _require_name(name, values, "value")
+        require_name(name, values, "value")
         label = printed[values[name]] if name.startswith("%") else name
         if label in chosen:
             raise InputError(f"{name} is listed twice")
@@ -92,7 +81,7 @@ def cut_before(module: ModuleOp, name: str) -> None:
     ops = [op for op in all_ops(module) if is_counted(op)]
     names = {paddle_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
     names |= {op_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
-    _require_name(name := name.removeprefix("pd_op."), names, "op")
+    require_name(name := name.removeprefix("pd_op."), names, "op")
     cut, printed, chosen = names[name], value_names(module), {}
     if cut.parent is not module.body.block:
         raise InputError("it is inside a region, where a program cannot be cut", place=describe(cut))
@@ -135,7 +124,7 @@ def rename(module: ModuleOp, names: Mapping[str, str]) -> None:
     """Give inputs and outputs new names, by their old ones."""
     current = [*inputs_of(module), *outputs_of(module)]
     for old in names:
-        _require_name(old, current, "input or output")
+        require_name(old, current, "input or output")
     taken = [names.get(name, name) for name in dict.fromkeys(current)] + parameter_names(module)
     for new in names.values():
         if not new or taken.count(new) > 1:

@@ -62,9 +62,19 @@ def relu6(x: Tensor) -> Tensor:
     return op.hardtanh(x, 0.0, 6.0)
 
 
+@relu6.gradient
+def _(g: Tensor, out: Tensor) -> list[Tensor]:
+    return [op.where((out > 0) & (out < 6), g, 0)]
+
+
 @composite(widen=True)
 def hardsigmoid(x: Tensor, slope: float, offset: float) -> Tensor:
     return op.hardtanh(x * slope + offset, 0.0, 1.0)
+
+
+@hardsigmoid.gradient
+def _(g: Tensor, out: Tensor, slope: float) -> list[Tensor]:
+    return [op.where((out > 0) & (out < 1), g * slope, 0)]
 
 
 @hardsigmoid.onnx
@@ -115,7 +125,7 @@ def _(g: Graph, x: Tensor, approximate: bool) -> Any:
 
 @composite()
 def leaky_relu(x: Tensor, negative_slope: float) -> Tensor:
-    return op.where(x > 0, x, x * negative_slope)
+    return op.where(x >= 0, x, x * negative_slope)
 
 
 @leaky_relu.onnx

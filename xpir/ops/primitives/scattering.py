@@ -154,8 +154,13 @@ class PutAlongAxis(ByElement):
             order = positions(self.indices.shape, self.along)
             stays = op.equal(self._take(self._put(filled(g.shape, 0, "int64"), order)), order)
             return [self._put(g, 0), None, op.where(stays, self._take(g), 0)]
-        if self.reduce == "mul":
-            return NotImplemented
+        if self.reduce == "mul":  # the product of the others, without dividing by zero
+            own, given = op.equal(self.arr, 0), op.equal(self.values, 0)
+            arr, values = op.where(own, 1, self.arr), op.where(given, 1, self.values)
+            scaled, own, given = g * self._put(arr, values, "mul"), own.astype(g.dtype), given.astype(g.dtype)
+            zeros = self._put(own, given, "add")
+            by_values = op.where(self._take(zeros) > given, 0, self._take(scaled) / values)
+            return [op.where(zeros > own, 0, scaled / arr), None, by_values]
         own, given = op.equal(self.arr, self.out), op.equal(self.values, self._take(self.out))
         share = g / self._put(own.astype(g.dtype), given.astype(g.dtype), "add")
         return [op.where(own, share, 0), None, op.where(given, self._take(share), 0)]

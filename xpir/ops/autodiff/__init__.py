@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation of anything that is written in ops, on any tracer."""
