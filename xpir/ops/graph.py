@@ -23,7 +23,7 @@ class Graph(Protocol):
         """Add a node, and give its output, or a tuple of them.
 
         An input is a Tensor, an earlier node's output, an array, or None where it is left out. Where ONNX
-        Runtime has no kernel for a dtype, the graph casts around the node.
+        Runtime has no kernel for a dtype, the graph casts around the node. A `dtype` attribute is a name.
         """
         ...
 

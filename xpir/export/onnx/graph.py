@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from xpir.export.onnx.operators import element_type, result_dtype, typed_inputs, working_dtype
+from xpir.export.onnx.operators import (
+    SEQUENCE_MAKERS,
+    element_type,
+    result_dtype,
+    typed_inputs,
+    working_dtype,
+)
 from xpir.ops.context import current
 from xpir.ops.dtypes import array_of, dtype_name
 from xpir.ops.tensor import Shape, Tensor
@@ -26,6 +32,14 @@ class Wire:
     node: Node | None = None
     array: np.ndarray | None = None
     name: str = ""  # a wish; the writer makes names unique
+    is_sequence: bool = False  # then `dtype` is that of its members
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    """The value of a tensor array, which ops change in place: the sequence that it now holds."""
+
+    wire: Wire
 
 
 @dataclass(eq=False, slots=True)
@@ -86,6 +100,8 @@ class GraphBuilder:
     def wire(self, value: Any) -> Wire:
         if isinstance(value, Tensor):
             value = value.data if value.value is None else value.value
+        if isinstance(value, Variable):
+            return value.wire
         if isinstance(value, Wire):
             return value
         if not isinstance(value, np.ndarray | np.generic):
@@ -101,6 +117,8 @@ class GraphBuilder:
         typed = {i: wire for i in typed_inputs(op_type, len(wires)) if i < len(wires) and (wire := wires[i])}
         if "value" in attributes:
             own = dtype_name(attributes["value"].dtype)
+        elif "dtype" in attributes:
+            own, attributes["dtype"] = attributes["dtype"], element_type(attributes["dtype"])
         else:
             own = next(iter(typed.values())).dtype if typed else "float32"
         working = working_dtype(op_type, own, attributes.get("reduction", "none") != "none")
@@ -131,7 +149,9 @@ class GraphBuilder:
         node = self._nodes.get(key)
         if node is None:
             node = Node(op_type, inputs, attributes, self.layer)
-            node.outputs = [Wire(dtype, node=node) for dtype in dtypes]
+            node.outputs = [
+                Wire(dtype, node=node, is_sequence=op_type in SEQUENCE_MAKERS) for dtype in dtypes
+            ]
             self.body.nodes.append(node)
             if not op_type.startswith("Random"):
                 self._nodes[key] = node

@@ -109,7 +109,11 @@ class _Writer:
 
     def _declare(self, values: Any, name: str, wire: Wire, is_main: bool) -> None:
         """A size in a loop may differ between iterations, so only the main graph names its dimensions."""
-        tensor = values.add(name=name).type.tensor_type
+        declared = values.add(name=name).type
+        if wire.is_sequence:
+            declared.sequence_type.elem_type.tensor_type.elem_type = element_type(wire.dtype)
+            return
+        tensor = declared.tensor_type
         tensor.elem_type = element_type(wire.dtype)
         tensor.shape.SetInParent()
         add = tensor.shape.dim.add

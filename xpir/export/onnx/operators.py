@@ -61,7 +61,9 @@ _RESULTS: dict[str, Sequence[str | None]] = {
     **dict.fromkeys(
         ("Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"), ("bool",)
     ),
-    **dict.fromkeys(("ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "Shape", "Size"), ("int64",)),
+    **dict.fromkeys(
+        ("ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "SequenceLength", "Shape", "Size"), ("int64",)
+    ),
     **dict.fromkeys(("MaxPool", "TopK", "Unique"), (None, "int64", "int64", "int64")),
 }
 
@@ -85,6 +87,8 @@ _TYPED_INPUTS = {
     **dict.fromkeys(("Pad", "ScatterElements", "ScatterND"), (0, 2)),
     "Where": (1, 2),
 }
+
+SEQUENCE_MAKERS = frozenset({"SequenceEmpty", "SequenceErase", "SequenceInsert"})
 
 
 class NoKernelError(UnsupportedError):

@@ -9,7 +9,7 @@ import numpy as np
 
 from xpir.dialects.types import TensorArrayType, tensor_type
 from xpir.errors import InputError
-from xpir.ops import IntArray, Primitive, Scalar, Tensor, primitive, require
+from xpir.ops import Graph, IntArray, Primitive, Scalar, Tensor, cond, primitive, require, scalar
 from xpir.ops.tensor import Opaque
 from xpir.symbolic import Undecided
 
@@ -47,6 +47,9 @@ class Create(Primitive):
     def kernel(self) -> Opaque:
         return _like(self.out, [])
 
+    def onnx(self, g: Graph) -> Any:
+        return g.node("SequenceEmpty", dtype=self.dtype or "undefined") if g.opset >= 14 else NotImplemented
+
 
 @primitive("array_write_")
 class Write(Primitive):
@@ -65,6 +68,16 @@ class Write(Primitive):
         members[self.i] = self.x.data
         return _like(self.array, members)
 
+    def onnx(self, g: Graph) -> Any:
+        """A sequence has no holes, so a write past its end stops the run."""
+        array, i = self.array, scalar(self.i, "int64")
+
+        def inserted(sequence: Any) -> list[Opaque]:
+            return [Opaque(array.type, g.node("SequenceInsert", sequence, self.x, i))]
+
+        is_taken = i < Tensor((), "int64", g.node("SequenceLength", array))
+        return cond(is_taken, lambda: inserted(g.node("SequenceErase", array, i)), lambda: inserted(array))[0]
+
 
 @primitive("assign_array")
 class Copy(Primitive):
@@ -75,6 +88,9 @@ class Copy(Primitive):
 
     def kernel(self) -> Opaque:
         return _like(self.x, list(self.x.data))
+
+    def onnx(self, g: Graph) -> Any:
+        return g.node("Identity", self.x)
 
 
 @primitive("slice_array")
@@ -102,6 +118,9 @@ class Length(Primitive):
     def kernel(self) -> np.ndarray:
         return np.array([len(self.x.data)], np.int64)
 
+    def onnx(self, g: Graph) -> Any:
+        return Tensor((), "int64", g.node("SequenceLength", self.x))[None]
+
 
 @primitive("array_read")
 class Read(_Read):
@@ -110,6 +129,9 @@ class Read(_Read):
 
     def kernel(self) -> np.ndarray:
         return _member(self.array, self.i)
+
+    def onnx(self, g: Graph) -> Any:
+        return g.node("SequenceAt", self.array, scalar(self.i, "int64"))
 
 
 @primitive("slice_array_dense")
@@ -121,6 +143,9 @@ class Index(_Read):
         (index,) = map(int, self.starts)
         return _member(self.input, index + len(self.input.data) * (index < 0))
 
+    def onnx(self, g: Graph) -> Any:
+        return g.node("SequenceAt", self.input, scalar(self.starts[0], "int64"))
+
 
 @primitive("array_pop")
 class Pop(_Read):
@@ -131,6 +156,11 @@ class Pop(_Read):
         member = _member(self.array, self.index + len(self.array.data) * (self.index < 0))
         del self.array.data[self.index]
         return _like(self.array, self.array.data), member
+
+    def onnx(self, g: Graph) -> Any:
+        return tuple(
+            g.node(kind, self.array, np.int64(self.index)) for kind in ("SequenceErase", "SequenceAt")
+        )
 
 
 @primitive("array_to_tensor")
@@ -144,3 +174,6 @@ class Join(_Read):
         joined = (np.stack if self.use_stack else np.concatenate)(members, self.axis)
         sizes = [member.shape[self.axis] if self.axis < member.ndim else 1 for member in members]
         return joined, np.array(sizes, np.int32)
+
+    def onnx(self, g: Graph) -> Any:
+        return g.node("ConcatFromSequence", self.x, axis=self.axis, new_axis=self.use_stack)

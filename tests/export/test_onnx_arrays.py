@@ -1,0 +1,59 @@
+"""Tensor arrays become ONNX sequences, though Paddle changes them in place."""
+
+import numpy as np
+import onnx
+import pytest
+
+import xpir
+from tests import oracle
+from tests.compare import assert_outputs_close
+from xpir.runtime.compiled.onnx_runtime import load
+
+
+def rewriting_loop(paddle, x, n):
+    array, zero = paddle.tensor.create_array("float32"), paddle.zeros([1], "int64")
+    paddle.tensor.array_write(paddle.exp(x), zero, array)
+
+    def body(i):
+        last = paddle.tanh(paddle.tensor.array_read(array, i)) + 1
+        paddle.tensor.array_write(last, i + 1, array)
+        paddle.tensor.array_write(paddle.sin(last), i, array)
+        return [i + 1]
+
+    paddle.static.nn.while_loop(lambda i: i < n, body, [paddle.zeros([1], "int64")])
+    join = paddle.tensor.manipulation.tensor_array_to_tensor
+    return join(array, 1)[0], join(array, 0, use_stack=True)[0], paddle.tensor.array_length(array)
+
+
+def carried_array(paddle, x, n):
+    """Members of several sizes, appended in a branch."""
+
+    def body(i, array):
+        def append():
+            paddle.tensor.array_write(x[: i + 1] * 2, paddle.tensor.array_length(array), array)
+
+        paddle.static.nn.cond(i % 2 == 0, append)
+        return [i + 1, array]
+
+    start = [paddle.zeros([1], "int64"), paddle.tensor.create_array("float32", [x + 1])]
+    _, array = paddle.static.nn.while_loop(lambda i, _: i < n, body, start)
+    return paddle.concat(array, 0).reshape([-1]), paddle.tensor.array_length(array)
+
+
+def copy_and_pop(paddle, x, n):
+    array = paddle.tensor.create_array("float32", [x + 1, x * 2, x[:1] - 3, x * x, x])
+    copy = paddle.assign(array)
+    popped, last = paddle._C_ops.array_pop(array, 1), paddle._C_ops.slice_array_dense(copy, [-2])
+    return popped, last, paddle.tensor.array_read(array, n) * 2, *map(paddle.tensor.array_length, (array, copy))
+
+
+@pytest.mark.parametrize("build", [rewriting_loop, carried_array, copy_and_pop])
+def test_against_paddle(build, tmp_path):
+    source = oracle.export(build, {"x": ([-1, 3], "float32"), "n": ([1], "int64")}, tmp_path / "m.json")
+    xpir.load(source).export(path := tmp_path / "m.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    run = load(path, threads=1)
+    for rows, n in (2, 0), (2, 1), (4, 3):
+        inputs = {"x": np.random.default_rng(0).normal(size=(rows, 3)).astype("float32"), "n": np.array([n])}
+        expected = oracle.run(source, inputs)
+        assert_outputs_close(dict(zip(expected, run(list(inputs.values())), strict=True)), expected, 1e-6)
