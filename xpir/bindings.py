@@ -29,7 +29,7 @@ def to_mlir(program: Program, *, linalg: bool = False, bindings: str = "mlir.ir"
         return ir.Module.parse(format_program(program.module, ".mlir", generic=True), context)
     from xpir.export.linalg.convert import to_linalg
 
-    to_linalg(program.optimised().module).write(stream := BytesIO())
+    to_linalg(program.optimised("mlir").module).write(stream := BytesIO())
     return ir.Module.parse(stream.getvalue().decode(), context)
 
 

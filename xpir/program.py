@@ -88,21 +88,23 @@ class Program:
         getattr(surgery, operation)(self.module, argument)
         return self
 
-    def optimised(self) -> "Program":
-        """A copy, made ready for an export or an engine."""
+    def optimised(self, target: str = "onnx") -> "Program":
+        """A copy, made ready for an export: to "onnx" or to "mlir"."""
         from xpir.transforms.erase_placements import erase_placements
 
         erase_placements(module := self.module.clone())
-        return Program(module, self.source).apply("remove-inplace,dce")
+        return Program(module, self.source).apply(f"remove-inplace,optimize{{target={target}}}")
 
-    def compile(self, engine: str = "numpy", *, kernels: "Kernels | None" = None) -> "Runner":
+    def compile(
+        self, engine: str = "numpy", *, kernels: "Kernels | None" = None, optimise: bool = True
+    ) -> "Runner":
         """A function from arrays to arrays, both by name. Later changes to this program do not reach it.
 
         `kernels` gives the NumPy engine Python functions for further ops, by their full names.
         """
         from xpir.runtime.runner import Runner
 
-        return Runner(self.module, engine, kernels)
+        return Runner(self.module, engine, kernels, optimise)
 
     def shard(self, mesh: str = "", splits: Iterable[str] = (), **options: Any) -> "Sharded":
         """Spread a copy over a mesh, as `xpir shard` does. The options are `auto`, `memory` and `shapes`."""
@@ -114,7 +116,8 @@ class Program:
         """Optimise a copy, and write it as ONNX, which takes `opset`, or as upstream MLIR, by extension."""
         from xpir.export import export
 
-        export(self.optimised().module, Path(path), **options)
+        target = "onnx" if Path(path).suffix.lower() == ".onnx" else "mlir"
+        export(self.optimised(target).module, Path(path), **options)
 
     def __str__(self) -> str:
         return format_program(self.module, ".mlir")

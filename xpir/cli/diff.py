@@ -43,13 +43,13 @@ def run(args: Namespace) -> int:
         raise ArgumentTypeError("--tolerance must be 0 or more")
     first = open_model(args.model)
     with working("running the first"):
-        runner = first.compile()
+        runner = first.compile(optimise=False)
         feeds = read_feeds(args.input, runner.input_names)
         expected = runner(feeds)
     with _blaming(args.other):
         second = first if args.other is None else open_model(args.other)
         with working("running the second"):
-            actual = second.compile(args.engine)(feeds)
+            actual = second.compile(args.engine, optimise=False)(feeds)
     if len(expected) != len(actual):
         print(f"{paint('differ', 'red')}: one has {len(expected)} outputs, and the other {len(actual)}")
         return 1

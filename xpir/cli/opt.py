@@ -12,7 +12,8 @@ from xpir.formats.versions import VERSION_OF_RELEASE, targeting
 
 EXAMPLES = """
 xpir opt inference.json                              # print it in MLIR syntax
-xpir opt inference.json -p cse,dce -o small.json     # also writes small.pdiparams
+xpir opt inference.json -O -o fast.json              # also writes fast.pdiparams
+xpir opt inference.json -p cse,dce -o small.json
 xpir opt inference.json --paddle 3.0 -o old.json     # for an older runtime
 """
 
@@ -20,6 +21,9 @@ xpir opt inference.json --paddle 3.0 -o old.json     # for an older runtime
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("-p", "--passes", help="passes to run, in xDSL's pipeline syntax: cse,dce")
+    parser.add_argument(
+        "-O", "--optimise", action="store_true", help="run the optimiser, after any other passes"
+    )
     parser.add_argument(
         "-o",
         "--output",
@@ -44,10 +48,10 @@ def run(args: Namespace) -> int:
     if args.generic and output and output.suffix.lower() != ".mlir":
         raise ArgumentTypeError("--generic needs MLIR output")
     program = operate(open_model(args.model), args)
-    if args.passes:
+    if passes := ",".join(filter(None, [args.passes, "optimize" * args.optimise])):
         with working("running passes"):
             program.apply(
-                args.passes,
+                passes,
                 print_after_all=sys.stderr if args.print_ir_after_all else None,
                 timing=sys.stderr if args.timing else None,
             )

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
+from xpir.ops.definition import definition_of
 from xpir.ops.interface import outputs_of
 from xpir.ops.registry import Registry
 from xpir.runtime.calls import Kernels
@@ -26,7 +27,9 @@ from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
 class Runner:
     """Call it with the inputs, by name or in one mapping, for the outputs by name and in order."""
 
-    def __init__(self, module: ModuleOp, engine: str = NUMPY, kernels: Kernels | None = None) -> None:
+    def __init__(
+        self, module: ModuleOp, engine: str = NUMPY, kernels: Kernels | None = None, optimise: bool = False
+    ) -> None:
         if engine not in ENGINES:
             raise UnsupportedError(f"there is no engine {engine!r}; the engines are {', '.join(ENGINES)}")
         if kernels and engine != NUMPY:
@@ -41,11 +44,16 @@ class Runner:
         self.output_names = list(outputs_of(module))
         self._run: Callable[..., Any]
         if engine == NUMPY:
+            # The optimiser goes by the ops' definitions, which a supplied kernel may override.
+            if optimise and not any(map(definition_of, kernels or ())):
+                run_pipeline(module, "optimize{target=numpy}")
+                shapes = infer_shapes(module)
             lower_to_kernels(shapes, Registry(kernels or ()), numbers)
             donate_buffers(module.body.block)
             self._run = Executor(module, kernels)
         else:
-            run_pipeline(module, "remove-inplace,dce")
+            target = "onnx" if engine == "onnxruntime" else "mlir"
+            run_pipeline(module, "remove-inplace," + (f"optimize{{target={target}}}" if optimise else "dce"))
             path, _, function = OTHER_ENGINES[engine].rpartition(".")
             self._run = getattr(import_module(f"xpir.{path}"), function)(module)
 

@@ -25,6 +25,11 @@ PASSES = {
     "kernel-to-pd-op": "transforms.kernel_to_pd_op.KernelToPdOp",
     "pd-op-to-kernel": "transforms.pd_op_to_kernel.PdOpToKernel",
     "decompose": "transforms.decompose.Decompose",
+    "optimize": "transforms.optimiser.pipeline.Optimize",
+    "drop-identities": "transforms.optimiser.simplify.DropIdentities",
+    "merge-layouts": "transforms.optimiser.simplify.MergeLayouts",
+    "fold-affine": "transforms.optimiser.fold_affine.FoldAffine",
+    "fold-constants": "transforms.optimiser.fold_constants.FoldConstants",
 }
 
 

@@ -114,7 +114,7 @@ def affine_before(out: Tensor, axis: int | None) -> Affine:
 
 
 def spread(vector: np.ndarray, x: Tensor, axis: int) -> Tensor:
-    """A constant that broadcasts a vector along one axis of `x`, in the form that runtimes take for a bias."""
+    """A vector along one axis of `x`, in the shape that runtimes take for a bias."""
     shape = [-1 if i == axis % x.ndim else 1 for i in range(x.ndim)]
     return weight(vector if shape[-1] == -1 else vector.reshape(shape), x)
 

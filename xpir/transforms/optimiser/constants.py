@@ -54,7 +54,9 @@ class Constants:
         if signature is None:
             if operation.name == "pir_vec.split" and all(x is not None and x.is_constant for x in results):
                 self.arrays.update((a, b.data) for a, b in zip(operation.results, results, strict=True))
-        elif type(first := results[0]) is Tensor and len(results) == 1 and self._is_inferred(first, operation):
+        elif (
+            type(first := results[0]) is Tensor and len(results) == 1 and self._is_inferred(first, operation)
+        ):
             self.arrays[operation.results[0]] = first.data
         elif all(map(self._is_known, operation.operands)) and self._is_worth_folding(operation, results):
             with Eager() as eager, np.errstate(all="ignore"):

@@ -1,6 +1,6 @@
 """A program under rewriting: its shapes, its constants, and which of its values must be left alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ _HANDOVERS = PINNING_OPS | {"pd_op.fetch"}
 
 
 class Editor(Emitter):
-    """Shapes are inferred once, and stay true through every edit. Dead ops go at once, so uses can be counted."""
+    """Shapes are inferred once, and stay true. Dead ops go at once, so that uses can be counted."""
 
     def __init__(self, module: ModuleOp) -> None:
         super().__init__(infer_shapes(module))
@@ -39,6 +39,7 @@ class Editor(Emitter):
         self.constants = Constants(self.shapes, self.weights, self.frozen)
         self._added: dict[str, np.ndarray] = {}
         self._fresh: set[Operation] = set()
+        self.on_erase: Callable[[Operation], None] = lambda _: None
         # A program that has no weights file must not come to need one.
         names = parameter_names(module)
         self.stores_weights = bool(names) and all(map(self.weights.has_values, names))
@@ -124,6 +125,7 @@ class Editor(Emitter):
                 pending += [operand.owner for operand in each.operands]
                 for result in each.results:
                     self.constants.arrays.pop(result, None)
+                self.on_erase(each)
                 erase(each)
 
 
@@ -132,18 +134,18 @@ def is_handed_over(value: SSAValue) -> bool:
 
 
 def _frozen_ops(module: ModuleOp, unresolved: Iterable[Operation]) -> set[Operation]:
-    """Those that touch memory that changes, or that mean more than their arithmetic, or whose meaning is open."""
+    """Those that touch memory that changes, carry a placement or a layout, or have no known meaning."""
     special, frozen = written_values(module), set(unresolved)
     for each in all_ops(module):
         for result in each.results:
-            is_kept = PERSISTABLE in each.attributes and each.name != PARAMETER and flag_of(result, PERSISTABLE)
+            is_kept = (
+                PERSISTABLE in each.attributes and each.name != PARAMETER and flag_of(result, PERSISTABLE)
+            )
             if is_kept:
                 frozen.add(each)
             if isinstance(result.type, TensorType) and encoding_of(result.type) is not None:
                 special.add(result)
-        if OP_DIST_ATTR in each.attributes:
-            frozen.add(each)
-        elif special and not (special.isdisjoint(each.operands) and special.isdisjoint(each.results)):
+        if OP_DIST_ATTR in each.attributes or (special and special & {*each.operands, *each.results}):
             frozen.add(each)
         if each in frozen and each.name.startswith("pir_vec."):
             special.update(each.results)

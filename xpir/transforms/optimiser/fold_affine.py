@@ -22,7 +22,7 @@ _SMALLEST_DIVISOR = 1e-12
 
 @dataclass(frozen=True)
 class FoldAffine(Optimisation):
-    """Leaves each convolution and matrix product with one bias after it, and as little as can be before it."""
+    """Leaves each convolution and matrix product with one bias after it, and the least possible before."""
 
     name = "fold-affine"
 

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from xpir.errors import UnsupportedError
+from xpir.transforms import run_pipeline
 from xpir.transforms.cse import CommonSubexpressionElimination
 from xpir.transforms.dce import remove_dead_ops
 from xpir.transforms.optimiser.editor import Editor
@@ -16,7 +16,6 @@ from xpir.transforms.optimiser.fold_affine import FoldAffine
 from xpir.transforms.optimiser.fold_constants import FoldConstants
 from xpir.transforms.optimiser.rules import Target
 from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
-from xpir.transforms.remove_inplace import RemoveInplace
 
 STAGES = (DropIdentities, MergeLayouts, FoldAffine, FoldConstants)
 
@@ -30,14 +29,15 @@ class Optimize(ModulePass):
     target: Target = "paddle"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        with suppress(UnsupportedError):  # the rules then leave alone what is overwritten
-            RemoveInplace().apply(ctx, op)
+        # The rules leave alone whatever is still overwritten. The NumPy engine gains from writing in place.
+        if self.target != "numpy":
+            with suppress(UnsupportedError):
+                run_pipeline(op, "remove-inplace")
         remove_dead_ops(op)
         CommonSubexpressionElimination().apply(ctx, op)
         program = Editor(op)
-        with np.errstate(all="ignore"):
-            for stage in STAGES:
-                stage(self.target).rewrite(program)
+        for stage in STAGES:
+            stage(self.target).rewrite(program)
         program.finish()
         CommonSubexpressionElimination().apply(ctx, op)
         remove_dead_ops(op)

@@ -162,7 +162,9 @@ class Optimisation(ModulePass):
 
     def rewrite(self, program: Editor) -> None:
         rules = [getattr(self, name) for name, each in vars(type(self)).items() if hasattr(each, "ops")]
-        PatternRewriteWalker(_Rules(program, rules), apply_recursively=False).rewrite_module(program.module)
+        walker = PatternRewriteWalker(_Rules(program, rules), apply_recursively=False)
+        with np.errstate(all="ignore"):
+            walker.rewrite_module(program.module)
 
 
 class _Rules(RewritePattern):
@@ -172,13 +174,14 @@ class _Rules(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         rules, program = self.rules_for(op.name), self.program
-        if not rules or op.parent is None or op in program.frozen:
+        if not rules or op in program.frozen:
             return
         if signature_of(op) is not None and not program.is_function(op):
             return
         call = Call(op)
         if signature_of(op) is not None and not call.has_one_result:
             return
+        program.on_erase = rewriter.handle_operation_removal
         with program.before(op):
             for each in rules:
                 try:

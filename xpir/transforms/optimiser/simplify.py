@@ -70,7 +70,7 @@ class DropIdentities(Optimisation):
 
 @dataclass(frozen=True)
 class MergeLayouts(Optimisation):
-    """Joins or cancels transposes and reshapes, and writes a reshape's target as a constant where one serves."""
+    """Joins or cancels transposes and reshapes, and gives a reshape a constant target where one serves."""
 
     name = "merge-layouts"
 
@@ -85,7 +85,9 @@ class MergeLayouts(Optimisation):
     def reshapes(self, call: Call) -> Replacement:
         if is_constant(call.out):
             return None
-        if (inner := producer(call.x, *RESHAPES)) and (joined := reshaped(inner.x, call.out.shape)) is not None:
+        if (inner := producer(call.x, *RESHAPES)) and (
+            joined := reshaped(inner.x, call.out.shape)
+        ) is not None:
             return joined
         if call.name == "reshape" and call.operation.operands[1] not in editor().constants:
             return reshaped(call.x, call.out.shape)
