@@ -50,7 +50,10 @@ def run(args: Namespace) -> int:
     feeds = read_feeds(args.input, runner.input_names)
     with working("running"):
         outputs = runner(feeds)
-        profile = runner.profile(feeds) if args.profile else None
+        profile = None
+        if args.profile:
+            runner(feeds)  # the second run records tapes, so the third is the first that is warm
+            profile = runner.profile(feeds)
         if dump is not None:
             from xpir.runtime.tracing import trace
 
