@@ -86,7 +86,7 @@
 
 // -----
 
-// CHECK: its then region has 2 blocks, not one
+// CHECK: 'pir_cf.if' does not contain single-block regions
 %c = pd_op.data "c" : tensor<i1>
 pir_cf.if(%c) then {
   pir_cf.yield

@@ -17,7 +17,7 @@ from tests.compare import assert_outputs_close
 from tests.ops.sample import floats, run_in_paddle
 from xpir.builder import Builder, cond, op, while_loop
 from xpir.cli import execute
-from xpir.errors import UnsupportedError, XpirError
+from xpir.errors import UnsupportedError, WeightsError, XpirError
 from xpir.export.onnx import OPSETS
 from xpir.export.onnx import model as writing
 from xpir.export.onnx.convert import to_onnx
@@ -333,3 +333,10 @@ def test_sizes_that_depend_on_data_may_be_zero(opset):
         found = np.argwhere(x)
         square = (found[:, None] + found).reshape(2, len(found), len(found))
         assert_outputs_close(run(model, x=x), {"flat": found.ravel(), "square": square})
+
+
+def test_a_weight_without_values_is_an_error(tmp_path):
+    (source := tmp_path / "m.json").write_bytes(example("mlp")[0].read_bytes())
+    with pytest.raises(WeightsError, match="has no values"):
+        xpir.load(source).export(tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()

@@ -14,7 +14,7 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.traits import IsTerminator, MemoryReadEffect, MemoryWriteEffect, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xpir.dialects.base import PirOp
@@ -52,7 +52,7 @@ def _check_region(region: Region, name: str, arguments: int, yielded: int) -> No
     if block is not None and len(block.args) != arguments:
         raise VerifyException(f"its {name} region takes {len(block.args)} arguments; {arguments} expected")
     last = None if block is None else block.last_op
-    if last is None and not yielded:
+    if not yielded and not isinstance(last, YieldOp):  # Paddle leaves out a yield of nothing
         return
     if not isinstance(last, YieldOp):
         raise VerifyException(f"its {name} region does not end in pir_cf.yield")
@@ -70,7 +70,7 @@ class IfOp(PirOp):
     outputs = var_result_def()
     then_region = region_def()
     else_region = region_def()
-    traits = traits_def(TensorEffects())
+    traits = traits_def(TensorEffects(), NoTerminator())
 
     def verify_(self) -> None:
         _check_region(self.then_region, "then", 0, len(self.results))

@@ -104,7 +104,10 @@ def to_onnx(program: ModuleOp, opset: int = DEFAULT_OPSET) -> OnnxModel:
         raise UnsupportedError("an ONNX model needs an output, and this program has none")
     main = lowering.graph.body
     main.outputs = [lowering.outputs[name] for name in names]
-    main.sweep(set())
+    main.sweep(live := set())
+    for name, wire in lowering.absent_weights.items():
+        if wire in live:
+            lowering.weights[name]  # raises the error that says why it has no values
     spell_out_sigmoids(main, opset, set(main.outputs))
     return OnnxModel(main, names, opset, lowering.scope.constraints)
 

@@ -41,6 +41,7 @@ class OnnxLowering(Lowering):
         super().__init__("onnx", self.graph)
         self.weights = weights_of(program)
         self.outputs: dict[str, Wire] = {}
+        self.absent_weights: dict[str, Wire] = {}
         self._variables: list[Variable] = []  # the tensor arrays in scope
 
     # Values
@@ -56,7 +57,11 @@ class OnnxLowering(Lowering):
 
     def source(self, operation: Operation) -> Tensor:
         if (name := weight_name(operation)) is not None:
-            return self.constant(self.weights[name], name)
+            if self.weights.has_values(name):
+                return self.constant(self.weights[name], name)
+            absent = _dense(super().source(operation))  # such as an RNN's state, which no form reads
+            absent.value = self.absent_weights[name] = Wire(absent.dtype)
+            return absent
         if (name := input_name(operation)) is None:
             raise UnsupportedError("it has no ONNX form")
         tensor = _dense(super().source(operation))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from xpir.dialects.types import TensorArrayType, tensor_type
+from xpir.dialects.types import TensorArrayType, dtype_of, tensor_type
 from xpir.errors import InputError
 from xpir.ops import Graph, IntArray, Primitive, Scalar, Tensor, cond, primitive, require, scalar
+from xpir.ops.context import current
 from xpir.ops.tensor import Opaque
 from xpir.symbolic import Undecided
 
@@ -48,7 +49,9 @@ class Create(Primitive):
         return _like(self.out, [])
 
     def onnx(self, g: Graph) -> Any:
-        return g.node("SequenceEmpty", dtype=self.dtype or "undefined") if g.opset >= 14 else NotImplemented
+        """For a Python list, Paddle gives the dtype only in the stored type."""
+        dtype = self.dtype or dtype_of(current().scope.operation.results[0].type)  # pyright: ignore
+        return g.node("SequenceEmpty", dtype=dtype) if g.opset >= 14 else NotImplemented
 
 
 @primitive("array_write_")
