@@ -71,6 +71,14 @@ class Program:
         """Give inputs and outputs new names, by their old ones."""
         return self._operate("rename", names)
 
+    def free_parameters(self, names: Sequence[str]) -> Self:
+        """Make these parameters inputs, so that a training loop can change them from call to call."""
+        return self._operate("free_parameters", names)
+
+    def set_weights(self, arrays: Mapping[str, Any]) -> Self:
+        """Give parameters new values, of the shapes and dtypes that they have."""
+        return self._operate("set_weights", arrays)
+
     def grad(self, of: Sequence[str] = (), wrt: Sequence[str] = (), stop_gradient: bool = False) -> "Program":
         """A copy that also computes gradients: from an input NAME@GRAD for each output in `of`, an output
         NAME@GRAD for each input and parameter in `wrt`. By default, those are all that hold floats.

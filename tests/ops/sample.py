@@ -18,6 +18,7 @@ from xpir.ops.dtypes import HALVES
 from xpir.ops.eager import Eager
 
 TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-5, "complex64": 2e-5}
+PADDLES_GRADIENT_IS_WRONG = {"paddle's gradient": "it disagrees with finite differences of Paddle's own op"}
 
 
 def _generator(*key):
@@ -78,6 +79,7 @@ class Sample:
     def tensor_inputs(self):
         """Those that stand for no IntArray or Scalar."""
         mutable = {operand.name for operand in catalog.signature(self.name).operands if operand.mutable}
+        mutable.add("scale_tensor")
         return {name: x for name, x in self.inputs.items() if name.rstrip("0123456789") not in mutable}
 
     def _bind(self, make):

@@ -20,6 +20,7 @@ from xpir.ops.context import op
 from xpir.ops.definition import Arguments, Rules, as_results, checked_definition
 from xpir.ops.dtypes import array_of, is_float
 from xpir.ops.inference import infer, join, settle_loop
+from xpir.ops.interface import make_input, make_output
 from xpir.ops.replay import arguments_of
 from xpir.ops.scope import MAX_DATA
 from xpir.ops.tensor import Tensor, Value, tensors_in
@@ -210,13 +211,11 @@ class Emitter(Tracer):
     def new_input(self, name: str, like: Tensor) -> Tensor:
         """Each size that is not a constant gets a symbol of its own."""
         sizes = tuple(size if isinstance(size, int) else -1 for size in like.shape)
-        attributes = {"name": name, "shape": sizes, "dtype": like.dtype, "place": (0, 0, "")}
-        return self.emit("pd_op.data", [], attributes, [self.scope.unknown(sizes, like.dtype, name, True)])[0]
+        tensor = self.scope.unknown(sizes, like.dtype, name, True)
+        return self.insert(make_input(name, ir_type(tensor)), [tensor])[0]
 
     def new_output(self, name: str, value: Tensor, position: int) -> None:
-        self.emit(
-            "pd_op.fetch", [value], {"name": name, "col": position, "persistable": [True]}, [value.like()]
-        )
+        self.insert(make_output(name, self.value_of(value), position), [value.like()])
 
     # Control flow
 

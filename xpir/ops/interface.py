@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from xpir.dialects.attributes import to_python
-from xpir.dialects.create import op_name
+from xpir.dialects.create import make_op, op_name
+from xpir.dialects.types import dtype_of, shape_of
 from xpir.errors import InputError
 
 # Each with the attribute that holds its name.
@@ -43,6 +44,17 @@ def outputs_of(module: ModuleOp) -> dict[str, SSAValue]:
     if all("col" in each.attributes for _, each in found):
         found.sort(key=lambda item: to_python(item[1].attributes["col"]))
     return {name: each.operands[0] for name, each in found}
+
+
+def make_input(name: str, type: Attribute) -> Operation:
+    attributes = {"name": name, "shape": shape_of(type), "dtype": dtype_of(type), "place": (0, 0, "")}
+    return make_op("pd_op.data", [], attributes, [type])
+
+
+def make_output(name: str, value: SSAValue, position: int) -> Operation:
+    return make_op(
+        "pd_op.fetch", [value], {"name": name, "col": position, "persistable": [True]}, [value.type]
+    )
 
 
 def require_name(name: str, names: Collection[str], kind: str) -> None:

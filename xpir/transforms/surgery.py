@@ -2,19 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python
-from xpir.dialects.create import describe, is_counted, make_op, op_name, paddle_name
+from xpir.dialects.create import describe, is_counted, op_name, paddle_name
 from xpir.dialects.syntax import value_names
-from xpir.dialects.types import shape_of, with_shape
-from xpir.dialects.weights import parameter_names
+from xpir.dialects.types import dtype_of, shape_of, with_shape
+from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.errors import InputError, XpirError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.input_sizes import InputSizes
-from xpir.ops.interface import INPUTS, OUTPUTS, input_name, inputs_of, output_name, outputs_of, require_name
+from xpir.ops.interface import (
+    INPUTS,
+    OUTPUTS,
+    input_name,
+    inputs_of,
+    make_input,
+    make_output,
+    output_name,
+    outputs_of,
+    require_name,
+    weight_name,
+)
 from xpir.transforms.dce import remove_dead_ops
 from xpir.transforms.infer_shapes import refine_types
 from xpir.transforms.rewriting import erase, replace_uses
@@ -115,9 +128,37 @@ def _fetch(module: ModuleOp, values: Mapping[str, SSAValue], end: Operation | No
             erase(op)
     taken = inputs_of(module).keys() | set(parameter_names(module))
     for col, (name, value) in enumerate(values.items()):
-        attributes = {"name": f"{name}_out" if name in taken else name, "col": col, "persistable": [True]}
-        block.add_op(make_op("pd_op.fetch", [value], attributes, [value.type]))
+        block.add_op(make_output(f"{name}_out" if name in taken else name, value, col))
     remove_dead_ops(module)
+
+
+def free_parameters(module: ModuleOp, names: Sequence[str]) -> None:
+    """Make these parameters inputs, after the others."""
+    known = parameter_names(module)
+    for name in names:
+        require_name(name, known, "parameter")
+    if any(op.name == "pir.set_parameter" for op in all_ops(module)):
+        raise InputError("the program writes its parameters, so they cannot become inputs")
+    ops = [op for op in all_ops(module) if weight_name(op) in names]
+    types = {weight_name(op): op.results[0].type for op in ops}
+    # Inputs move to the front, so that the new ones come before their uses.
+    inputs = [value.owner for value in inputs_of(module).values()]
+    for op in inputs:
+        op.detach()  # pyright: ignore[reportAttributeAccessIssue]
+    made = {name: make_input(name, types[name]) for name in dict.fromkeys(names)}
+    Rewriter.insert_op([*inputs, *made.values()], InsertPoint.at_start(module.body.block))  # pyright: ignore
+    for op in ops:
+        replace_uses(op.results[0], made[weight_name(op) or ""].results[0])
+        erase(op)
+
+
+def set_weights(module: ModuleOp, arrays: Mapping[str, np.ndarray]) -> None:
+    types = {weight_name(op): op.results[0].type for op in all_ops(module) if weight_name(op) is not None}
+    for name, array in arrays.items():
+        require_name(name, parameter_names(module), "parameter")
+        if (shape_of(types[name]), dtype_of(types[name])) != (array.shape, array.dtype.name):
+            raise InputError(f"parameter {name!r} is a {types[name]}, not {array.dtype}{list(array.shape)}")
+    attach_weights(module, weights_of(module).updated({name: x.copy() for name, x in arrays.items()}))
 
 
 def rename(module: ModuleOp, names: Mapping[str, str]) -> None:

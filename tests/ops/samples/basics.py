@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.ops.sample import array, bools, call, floats, ints
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, bools, call, floats, ints
 
 X = floats(2, 3, 4)
 AXES = [([], False), ([1], False), ([-1, 0], True), ([], True)]
@@ -63,7 +63,8 @@ SAMPLES = [
     ],
     call("matmul", ints(2, 3), ints(3, 2)),
     call("matmul", floats(2, 3, dtype="float16"), floats(3, 2, dtype="float16")),
-    call("index_select", X, array([2, 0, 2, -1], "int64"), 1),
+    call("index_select", X, array([2, 0, 2], "int64"), 1),
+    call("index_select", X, array([0, -1], "int64"), 1).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("index_select", ints(3, 2), array([1], "int32"), -2),
     call("index_add", X, array([2, 0, 2], "int64"), floats(2, 3, 4, seed=1), 1),
     *[call("nonzero", x).but(depends_on_data=True) for x in (bools(3, 4), array([0, 1.5, 0]), array([0, 0]))],

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.sample import call, fixed, floats
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, call, fixed, floats
 
 X = floats(2, 4, 3, 2)
 
@@ -37,7 +37,7 @@ SAMPLES = [
     call("layer_norm", floats(2, 8, dtype="float16"), None, None),
     call("group_norm", X, vector(4, 0), vector(4, 1), 1e-5, 2),
     call("group_norm", floats(2, 3, 2, 6), vector(6, 0), None, 1e-5, 3, "NHWC"),
-    call("group_norm", floats(2, 4, 5), None, None, 1e-5, 4),
+    call("group_norm", floats(2, 4, 5), None, None, 1e-5, 4).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("instance_norm", X, vector(4, 0), vector(4, 1)),
     call("instance_norm", floats(2, 3, 5), None, None),
     call("rms_norm", X, vector(2, 0), [2], 1e-3).but(reference=rms_norm),

@@ -1,12 +1,10 @@
-from tests.ops.sample import call, fixed, floats
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, call, fixed, floats
 
 X, LAST = floats(2, 8, 2, 4), floats(2, 2, 4, 8)
 
 SAMPLES = [
-    *[
-        call(name, X, 2)
-        for name in ("pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "shuffle_channel")
-    ],
+    call("shuffle_channel", floats(2, 8, 2, 4), 2).but(lacks=PADDLES_GRADIENT_IS_WRONG),
+    *[call(name, X, 2) for name in ("pixel_shuffle", "pixel_unshuffle", "channel_shuffle")],
     *[call(name, LAST, 2, "NHWC") for name in ("pixel_shuffle", "pixel_unshuffle", "channel_shuffle")],
     call("temporal_shift", floats(4, 7, 2, 1), 2),
     call("temporal_shift", fixed(floats(3, 1, 2, 10)), 3, 0.35, "NHWC"),

@@ -1,4 +1,4 @@
-from tests.ops.sample import array, call, floats, ints
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, call, floats, ints
 
 LINE, X, VOLUME = floats(2, 2, 5), floats(2, 2, 4, 5), floats(1, 2, 3, 4, 3)
 
@@ -46,7 +46,7 @@ SAMPLES = [
     resize("bilinear", floats(1, 2, 3, 3, dtype="float64"), [4, 5], align_mode=1),
     resize("bicubic", X, [1, 3]),
     resize("bicubic", X, [3, 7], align_corners=True, data_format="NHWC"),
-    resize("linear", LINE, [1]),
+    resize("linear", LINE, [1]).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     resize("trilinear", VOLUME, [2, 1, 4]),
     resize("bicubic", X, scale=[1.5, 1.5], align_corners=True),
     resize("trilinear", VOLUME, scale=[2.0, 2.0, 2.0]),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.sample import array, bools, call, fixed, floats, ints
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, bools, call, fixed, floats, ints
 
 X = floats(2, 3, 4)
 TIES = array([[1, 3, 3, 0], [2, 2, 2, 5]])
@@ -47,12 +47,16 @@ SAMPLES = [
     *[call("tile", X, counts) for counts in ([2], [1, 2, 3], [2, 1, 1, 2])],
     call("tile", ints(2), array([2, 3], "int64")),
     *[call(name, bools(3, 2), *rest) for name in ("any", "all") for rest in ((), ([1], True))],
-    call("set_value", X, [1], [3], [1], [2], [], [], [1], [7.0]),
-    call("set_value", X, [0, 0], [1, BIG], [1, 2], [0, 2], [0], [], [2], [7.0, 8.0]),
+    call("set_value", X, [1], [3], [1], [2], [], [], [1], [7.0]).but(lacks=PADDLES_GRADIENT_IS_WRONG),
+    call("set_value", X, [0, 0], [1, BIG], [1, 2], [0, 2], [0], [], [2], [7.0, 8.0]).but(
+        lacks=PADDLES_GRADIENT_IS_WRONG
+    ),
     call("set_value_with_tensor", X, floats(2, 4), [1], [2], [1], [1], [1], []),
     call("set_value_with_tensor", X, floats(2, 4), one(2), one(3), [1], [1], [1], []),
     call("set_value_with_tensor", X, floats(2), [3], [0], [-2], [2], [], []),
-    call("set_value_with_tensor", X, floats(2, 1, 2, 4), [1], [3], [1], [1], [], [1]),
+    call("set_value_with_tensor", X, floats(2, 1, 2, 4), [1], [3], [1], [1], [], [1]).but(
+        lacks=PADDLES_GRADIENT_IS_WRONG
+    ),
     nms(boxes(2, 12), SCORES, None, 0.2, 8, 5, 0.4, True, 1.0, 0),
     nms(boxes(2, 12), SCORES, None, 0.1, -1, -1, 0.7, False, 0.9, -1),
     nms(boxes(2, 12), SCORES, None, 2.0, 8, 5),

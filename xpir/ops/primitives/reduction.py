@@ -144,8 +144,9 @@ class Product(Reduction):
 
 class Extreme(Reduction):
     def gradient(self, g: Tensor) -> list[Tensor]:
-        """As in Paddle, each tied element takes the whole gradient."""
-        return [op.where(op.equal(self.x, self.spread(self.out)), self.spread(g), 0)]
+        """As in Paddle, tied elements share the gradient."""
+        is_extreme = op.equal(self.x, self.spread(self.out))
+        return [op.where(is_extreme, self.spread(g) / op.sum(is_extreme, self.reduced, g.dtype, True), 0)]
 
     def onnx(self, g: Graph) -> Any:
         """ONNX Runtime passes over a NaN. The sum of magnitudes is NaN only if an element is."""
