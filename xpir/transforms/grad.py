@@ -13,6 +13,7 @@ from xpir.builder import Emitter
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.base import STOP_GRADIENT, flag_of
 from xpir.dialects.create import describe, op_name, signature_of
+from xpir.dialects.pir import LATEST_VERSION, file_header, set_file_header
 from xpir.errors import InputError
 from xpir.ops import op
 from xpir.ops.analysis import Shapes, infer_shapes
@@ -46,6 +47,8 @@ class Grad(ModulePass):
         op.body.detach_block(0)
         op.body.add_block(copy.body.detach_block(0))
         op.location = copy.location  # which holds the weights
+        # Paddle upgrades only the forward ops of an older file, and then fails on its grad ops.
+        set_file_header(op, LATEST_VERSION, file_header(op)[1])
 
     def _differentiate(self, module: ModuleOp) -> None:
         _gather_parameters(module)
