@@ -9,6 +9,7 @@ from xpir.errors import ShapeError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.definition import Composite, definition_of, definitions
 from xpir.ops.interface import inputs_of, outputs_of
+from xpir.ops.primitives.collectives import Collective
 from xpir.symbolic import evaluate, symbols_of
 
 
@@ -16,6 +17,10 @@ def test_every_definition_has_sample_calls():
     # A sample call cannot hold a tensor array: tests/runtime/test_tensor_arrays.py has whole programs.
     signatures = [catalog.signature(name) for name in definitions()]
     dense = {x.name for x in signatures if all(y.container != "array" for y in (*x.operands, *x.results))}
+    # Nor can it hold other ranks: tests/sharding runs the collectives.
+    dense -= {
+        name for name, x in definitions().items() if issubclass(getattr(x, "rules", object), Collective)
+    }
     assert not dense - {sample.name for sample in labelled().values()}
 
 

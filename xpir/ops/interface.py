@@ -14,6 +14,7 @@ from xpir.errors import InputError
 INPUTS = {"pd_op.data": "name", "pd_op.feed": "name"}
 WEIGHTS = {"pir.parameter": "parameter_name", "pir.constant": "value"}
 OUTPUTS = {"pd_op.fetch": "name", "pir.shadow_output": "output_name"}
+GRADIENT = "@GRAD"  # added to a name, it names that tensor's gradient
 
 
 def _name(operation: Operation, attributes: dict[str, str]) -> str | None:

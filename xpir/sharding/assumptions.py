@@ -13,9 +13,9 @@ from xpir.dialects.attributes import to_python
 from xpir.dialects.pd_dist import ASSUMES, ShardTensorOp, sharding_of
 from xpir.errors import FormatError
 from xpir.ops.analysis import Shapes
-from xpir.ops.interface import inputs_of
+from xpir.ops.interface import GRADIENT, inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
-from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, broadcast, either, equal, parse
+from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, broadcast, either, equal, parse, symbols_of
 
 
 def input_symbols(shapes: Shapes) -> dict[str, Dim]:
@@ -51,6 +51,12 @@ def assumptions(shapes: Shapes) -> Constraints:
     require_all(assumed, () if stated is None else to_python(stated), symbols)
     for condition in shapes.constraints.conditions(symbols):
         assumed.require(condition)
+    seeds = inputs_of(shapes.module)
+    for name, output in outputs_of(shapes.module).items():
+        if (seed := seeds.get(name + GRADIENT)) is not None:
+            for a, b in zip(shapes[seed].shape, getattr(shapes[output], "shape", ()), strict=False):
+                if symbols_of(b) <= symbols.keys():
+                    assumed.equate(b, a)
     # Dynamic sizes that are split along one axis, and then meet, are equal: neither is a broadcast 1.
     if pairs := [pair for sizes in _split_sizes(shapes).values() for pair in combinations(sizes, 2)]:
         sizes = {size for x in tensors_in(list(shapes.values.values())) for size in x.shape}

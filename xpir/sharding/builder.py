@@ -17,7 +17,7 @@ from xpir.ops import Tensor
 from xpir.ops.definition import Arguments
 from xpir.ops.tensor import Value, tensors_in
 from xpir.sharding.assumptions import input_symbols
-from xpir.sharding.calls import Call, Recorder, operands_of
+from xpir.sharding.calls import Call, Recorder, marked, operands_of, with_operands
 from xpir.sharding.distribute import place, placed_type
 from xpir.sharding.graph import Graph
 from xpir.sharding.nodes import Node
@@ -64,8 +64,11 @@ class DistBuilder(Builder):
     def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
         returned = super().call(signature, arguments)
         results = [x for x in tensors_in(returned) if isinstance(x.value, SSAValue)]
-        placed = {x: sharding for x in operands_of(signature, arguments) if (sharding := self.sharding(x))}
-        if results and placed and self._is_outermost():
+        operands = operands_of(signature, arguments)
+        if results and any(map(self.sharding, operands)) and self._is_outermost():
+            handles = {x: marked(x.copy()) for x in operands}
+            placed = {handles[x]: sharding for x in operands if (sharding := self.sharding(x))}
+            arguments = with_operands(signature, arguments, [handles[x] for x in operands])
             call = Call(results[0].value.owner, [*placed], returned, arguments)
             for x, sharding in zip(results, self._infer(signature, call, placed), strict=False):
                 if x.data is None:

@@ -110,6 +110,16 @@ class Call:
         return self.parts is not None and [part.signature for part in self.parts] == [self.signature]
 
 
+def marked(x: Tensor) -> Tensor:
+    """A handle is its own `value`, so that an alias of it leads back to it."""
+    x.value = x
+    return x
+
+
+def _original(x: Tensor) -> Tensor:
+    return x.value if isinstance(x.value, Tensor) else x
+
+
 class Recorder(ShapeTracer):
     """Expands each call, and notes the primitives whose results are not known already."""
 
@@ -120,10 +130,11 @@ class Recorder(ShapeTracer):
 
     def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
         definition = checked_definition(signature, arguments)
+        arguments = {name: map_tensors(_original, value) for name, value in arguments.items()}
         if (returned := definition.expand(signature.name, arguments)) is not None:
-            return as_results(signature, returned)
+            return [map_tensors(_original, value) for value in as_results(signature, returned)]
         returned = infer(self.scope, signature, arguments)
-        results = list(tensors_in(returned))
+        results = list(map(marked, tensors_in(returned)))
         if any(result.data is None for result in results):
             operands, rule, resize = operands_of(signature, arguments), None, None
             call = definition.call(signature.name, arguments)  # pyright: ignore[reportAttributeAccessIssue]
@@ -200,7 +211,7 @@ class Trace:
 
     def _handle(self, is_read: bool, is_computed: bool, inferred: Tensor) -> Tensor:
         """A new handle, in terms of all that the whole program says about sizes."""
-        simplify, handle = self.assumed.simplify, inferred.copy()
+        simplify, handle = self.assumed.simplify, marked(inferred.copy())
         handle.shape = tuple(map(simplify, inferred.shape))
         born = {name for size in handle.shape for name in symbols_of(size)} - self._symbols
         if handle.data is not None and not handle.is_constant:

@@ -6,7 +6,7 @@ from typing import Any
 from xpir.dialects.placements import Mesh, Sharding
 from xpir.errors import XpirError
 from xpir.ops import Tensor
-from xpir.sharding.calls import Call, Part, Trace, with_operands
+from xpir.sharding.calls import Call, Part, Trace, marked, with_operands
 from xpir.sharding.routes import go_together
 from xpir.sharding.rules import Option
 
@@ -59,7 +59,7 @@ class WholeComposites:
         return [lie.get(x, replicated) for x in call.results]
 
     def _expands_alike(self, call: Call, shapes: dict[Tensor, tuple]) -> bool:
-        local = {x: x if x.data is not None else x.like(shapes[x]) for x in call.operands}
+        local = {x: x if x.data is not None else marked(x.like(shapes[x])) for x in call.operands}
         arguments = with_operands(call.signature, call.arguments, [local[x] for x in call.operands])
         with self.trace.recorder() as recorder, recorder.region():
             try:

@@ -12,7 +12,7 @@ from xpir.dialects.pd_dist import PlacingOp, ShardTensorOp
 from xpir.dialects.placements import Mesh, Sharding
 from xpir.errors import UnsupportedError
 from xpir.ops import Tensor
-from xpir.ops.interface import input_name, output_name, weight_name
+from xpir.ops.interface import GRADIENT, input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
 from xpir.sharding.calls import Call, Part, Trace, is_needed
 from xpir.sharding.rules import Option, Rule
@@ -83,7 +83,21 @@ def nodes_of(trace: Trace, honour_types: bool) -> list[Node]:
         if read.intersection(node.results) or (is_copied and is_needed(node.call.operation)):
             live.append(node)
             read.update(node.operands, node.call.operands)
-    return live[::-1]
+    _pin_gradients(live := live[::-1])
+    return live
+
+
+def _pin_gradients(nodes: list[Node]) -> None:
+    """Unless it is placed itself, NAME@GRAD lies as NAME does."""
+    named = {}
+    for node in nodes:
+        operation = node.call.operation
+        if (name := input_name(operation) or weight_name(operation) or output_name(operation)) is not None:
+            named[name] = node
+    for name in sorted(named, key=len):
+        node, primal = named[name], named.get(name.removesuffix(GRADIENT))
+        if node.pin is None and primal is not None and primal.ports[0].ndim == node.ports[0].ndim:
+            node.pin = primal.pin
 
 
 def draws(call: Call) -> bool:

@@ -23,7 +23,12 @@ def propagate(graph: Graph, *, split_heavy: bool = False, look_ahead: bool = Tru
     for axis in range(graph.axes):
         sweeps = _Sweeps(AxisView(plan, axis), split_heavy)
         picks = sweeps.forward(None)
-        plan = plan.updated(axis, sweeps.forward(sweeps.backward(picks)) if look_ahead else picks)
+        if not look_ahead:
+            plan = plan.updated(axis, picks)
+            continue
+        # The first sweep is only a guess, so the second is tried both with and without trust in it.
+        guesses = (sweeps.forward(sweeps.backward(picks, trusts)) for trusts in (False, True))
+        plan = min((plan.updated(axis, guess) for guess in guesses), key=Plan.traffic)
     return plan
 
 
@@ -44,6 +49,9 @@ class _Sweeps:
     def _made(self, x: Tensor, picks: dict[Node, Option]) -> Placement:
         maker, port = self.view.graph.makers[x]
         return picks[maker][port]
+
+    def _is_given(self, x: Tensor) -> bool:
+        return len(self.view.options[self.view.graph.makers[x][0]]) == 1
 
     def _onward(self, node: Node, option: Option, ahead: Ahead) -> float:
         results = enumerate(node.results, len(node.operands))
@@ -66,7 +74,7 @@ class _Sweeps:
                 held[x] = {pick[port]}
         return picks
 
-    def backward(self, picks: dict[Node, Option]) -> Ahead:
+    def backward(self, picks: dict[Node, Option], trusts: bool) -> Ahead:
         prices = self.view.prices
         wishes: dict[Tensor, list[dict[Placement, float]]] = {x: [] for x in prices}
 
@@ -82,7 +90,7 @@ class _Sweeps:
 
         for node in reversed(self.view.nodes):
             linked = self.linked[node]
-            made = [self._made(x, picks) for _, x in linked]
+            made = [self._made(x, picks) if trusts or self._is_given(x) else REPLICATE for _, x in linked]
             found: list[dict[Placement, float]] = [{} for _ in linked]
             for option in self._options(node, picks):
                 fetches = [prices[x][old, option[port]] for (port, x), old in zip(linked, made, strict=True)]

@@ -20,12 +20,10 @@ from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.autodiff.tape import Tape, or_zeros
 from xpir.ops.context import current
 from xpir.ops.dtypes import is_inexact
-from xpir.ops.interface import OUTPUTS, input_name, outputs_of, require_name, weight_name
+from xpir.ops.interface import GRADIENT, OUTPUTS, input_name, outputs_of, require_name, weight_name
 from xpir.ops.replay import Replay
 from xpir.ops.tensor import Tensor, Value, map_tensors
 from xpir.transforms import run_pipeline
-
-SUFFIX = "@GRAD"
 
 
 @dataclass(frozen=True)
@@ -78,14 +76,14 @@ class Grad(ModulePass):
                     # A copy, because Paddle cannot fetch one value twice.
                     gradient = op.assign(or_zeros(gradient, source).reshape(source.shape))
                     emitter.new_output(_unused(name, taken), gradient, len(outputs))
-                    outputs[name + SUFFIX] = gradient.value
+                    outputs[name + GRADIENT] = gradient.value
 
 
 def _unused(name: str, taken: set[str]) -> str:
     """A second derivative meets names that the first has used."""
-    name += SUFFIX
+    name += GRADIENT
     while name in taken:
-        name += SUFFIX
+        name += GRADIENT
     taken.add(name)
     return name
 
