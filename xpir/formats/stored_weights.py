@@ -117,7 +117,8 @@ def open_weights(module: ModuleOp, path: Path) -> None:
             values = persistable
         pairing = _Pairing(file, values)
         entries.update((name, _StoredWeight(pairing, name)) for name in values)
-    attach_weights(module, Weights(entries, f"there is no weights file {path}"))
+    absence = f"{path} holds only persistable ones" if path.exists() else f"there is no weights file {path}"
+    attach_weights(module, Weights(entries, absence))
 
 
 class UsedWeights:
