@@ -62,19 +62,17 @@ class LinalgBuilder(Windows):
         }
         if not sizes or is_empty(x.shape):
             return x
-        blank, copy = Block(), Block()
-        for block in (blank, copy):
-            with self.within(block):
-                for size, value in sizes.items():  # A loop's own symbols have no value outside it.
-                    self.define(size, value)
-                self.emit(
-                    "scf.yield", [(self._copied(x) if block is copy else self.empty(x.shape, x.dtype)).value]
-                )
+        with self.within(Block()) as same:
+            self.emit("scf.yield", [x.value])
+        with self.within(Block()) as copy:
+            for size, value in sizes.items():  # A loop's own symbols have no value outside it.
+                self.define(size, value)
+            self.emit("scf.yield", [self._copied(x).value])
         # No square is 2 modulo 3. IREE cannot tell, and would merge branches that shared a condition.
         size = next(iter(sizes.values()))
         self.detachments += 1
         never = self.binary("rem", size * size, 3 * self.detachments) == 2
-        [value] = self.emit("scf.if", [never.value], [x.value.type], [blank, copy])
+        [value] = self.emit("scf.if", [never.value], [x.value.type], [same, copy])
         return Tensor(x.shape, x.dtype, value)
 
     def loop(self, count: Any, state: State, step: Callable[..., State]) -> tuple[Any, ...]:
