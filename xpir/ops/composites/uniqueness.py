@@ -1,0 +1,45 @@
+"""Distinct elements or slices."""
+
+from xpir.ops import Tensor, axis_of, composite, filled, iota, op, scalar
+from xpir.ops.composites.lookups import flat
+from xpir.symbolic import product
+
+
+def _items(x: Tensor, axis: tuple[int, ...]) -> tuple[Tensor, int, Tensor]:
+    """The tensor to choose from, the axis to choose along, and each candidate as a row."""
+    x, along = (x, axis_of(axis[0], x.ndim)) if axis else (flat(x), 0)
+    rows = x.moveaxis(along, 0)
+    return x, along, rows.reshape((rows.shape[0], product(rows.shape[1:])))
+
+
+def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Where each run of equal rows starts, each row's run, and each run's length."""
+    count = rows.shape[0]
+    before = op.index_select(rows, op.maximum(iota(count) - 1, 0))
+    is_start = op.any(op.not_equal(rows, before), [1]) | op.equal(iota(count), 0)
+    starts = flat(op.nonzero(is_start))
+    ends = op.concat([starts, scalar(count, "int64")[None]])[1:]
+    return starts, op.cumsum(is_start.astype("int64"), 0) - 1, ends - starts
+
+
+@composite(ignores=["return_index", "return_inverse", "return_counts"])
+def unique(x: Tensor, axis: tuple[int, ...], dtype: str, is_sorted: bool) -> tuple[Tensor, ...]:
+    """The distinct items, where each first stands, which of them each item is, and how often each occurs."""
+    x, along, rows = _items(x, axis)
+    order = iota(rows.shape[0])
+    for column in reversed(range(int(rows.shape[1]))):  # stable sorts, from the last column to the first
+        order = op.index_select(order, op.argsort(op.index_select(rows[:, column], order), 0, False, True)[1])
+    starts, runs, counts = _runs(op.index_select(rows, order))
+    first = op.index_select(order, starts)
+    inverse = op.put_along_axis(filled(order.shape, 0, "int64"), order, runs, 0)
+    if not is_sorted:  # in order of appearance
+        first, moved = op.argsort(first, 0)
+        counts, inverse = op.index_select(counts, moved), op.index_select(op.argsort(moved, 0)[1], inverse)
+    return op.index_select(x, first, along), *[part.astype(dtype) for part in (first, inverse, counts)]
+
+
+@composite(ignores=["return_inverse", "return_counts"])
+def unique_consecutive(x: Tensor, axis: tuple[int, ...], dtype: str) -> tuple[Tensor, ...]:
+    x, along, rows = _items(x, axis)
+    starts, runs, counts = _runs(rows)
+    return op.index_select(x, starts, along), runs.astype(dtype), counts.astype(dtype)
