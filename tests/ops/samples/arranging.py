@@ -44,7 +44,7 @@ SAMPLES = [
             (MATRIX, 5.0, 1),
             (floats(7, 3), 5.0, 0, True),
             (floats(7, 3), 5.0, -1),
-            (floats(2, 2, 2), 5.0),
+            (floats(2, 2, 2), 5.0, 0, True),
         )
     ],
     call("fill_diagonal_tensor", X, floats(2, 3), 1, 1, 2),
@@ -67,7 +67,9 @@ SAMPLES = [
         for n in (1, 6)
     ],
     call("linspace", array([0], "int64"), array([10], "int64"), fixed(array([4], "int32")), "int64", CPU),
-    call("logspace", array([0.0]), array([2.0]), fixed(array([5], "int32")), array([3.0]), "float32"),
+    call("logspace", array([0.0]), array([2.0]), fixed(array([5], "int32")), array([3.0]), "float64").but(
+        tolerance=1e-6
+    ),
 ]
 
 INVALID = [

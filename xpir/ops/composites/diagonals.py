@@ -93,7 +93,7 @@ def fill_diagonal(x: Tensor, value: float, offset: int, wrap: bool) -> Tensor:
     place, columns, step = iota(x.size), x.shape[1], sum(product(x.shape[i + 1 :]) for i in range(x.ndim))
     start = place - offset
     chosen = op.equal(start % step, 0) & op.equal(start // columns, place // columns) & (start >= 0)
-    if x.ndim == 2 and not wrap:
+    if not wrap:
         chosen &= start < columns * columns
     return op.where(chosen.reshape(x.shape), scalar(value, x.dtype), x)
 

@@ -22,9 +22,9 @@ def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return starts, op.cumsum(is_start.astype("int64"), 0) - 1, ends - starts
 
 
-@composite(ignores=["return_index", "return_inverse", "return_counts"])
-def unique(x: Tensor, axis: tuple[int, ...], dtype: str, is_sorted: bool) -> tuple[Tensor, ...]:
-    """The distinct items, where each first stands, which of them each item is, and how often each occurs."""
+@composite(ignores=["return_index", "return_inverse", "return_counts", "is_sorted"])
+def unique(x: Tensor, axis: tuple[int, ...], dtype: str) -> tuple[Tensor, ...]:
+    """The distinct items, sorted; where each first stands; which of them each item is; their counts."""
     x, along, rows = _items(x, axis)
     order = iota(rows.shape[0])
     for column in reversed(range(int(rows.shape[1]))):  # stable sorts, from the last column to the first
@@ -32,9 +32,6 @@ def unique(x: Tensor, axis: tuple[int, ...], dtype: str, is_sorted: bool) -> tup
     starts, runs, counts = _runs(op.index_select(rows, order))
     first = op.index_select(order, starts)
     inverse = op.put_along_axis(filled(order.shape, 0, "int64"), order, runs, 0)
-    if not is_sorted:  # in order of appearance
-        first, moved = op.argsort(first, 0)
-        counts, inverse = op.index_select(counts, moved), op.index_select(op.argsort(moved, 0)[1], inverse)
     return op.index_select(x, first, along), *[part.astype(dtype) for part in (first, inverse, counts)]
 
 
