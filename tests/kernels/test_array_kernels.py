@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from xpir.ops.kernels import convolution, depthwise, pooling
 from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolve_input_grad
 from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
+from xpir.ops.kernels.selection import select
 from xpir.ops.kernels.special import erf
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -145,3 +146,14 @@ def test_erf(dtype, tolerance):
     assert out.dtype == dtype
     np.testing.assert_allclose(out, [math.erf(value) for value in x.tolist()], rtol=tolerance)
     assert erf(np.zeros((), dtype)).shape == ()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int64"])
+def test_select_keeps_every_bit(dtype):
+    random = np.random.default_rng(0)
+    condition = random.random((3, 1000)) < 0.5
+    x, y = np.frombuffer(random.bytes(2 * condition.size * np.dtype(dtype).itemsize), dtype).reshape(2, 3, -1)
+    choices = [x, y[:, ::-1], y[0], np.array(0, dtype), np.array(-0.0, dtype), np.array(3, dtype)]
+    for a in choices:
+        for b in choices:
+            assert select(condition, a, b).tobytes() == np.where(condition, a, b).tobytes()

@@ -14,6 +14,9 @@ from xpir.runtime.steps import Frame, Profile
 
 # NumPy gathers rows that are shorter than its buffer, which makes a broadcast several times slower.
 _UFUNC_BUFFER = 512
+# glibc keeps free memory up to twice the largest block that it has seen freed, if that is under 32 MiB.
+# Freeing such a block, untouched, spares later runs from faulting the same pages in again and again.
+_HEAP_BLOCK = 31 * 2**20
 
 
 class Executor:
@@ -25,6 +28,7 @@ class Executor:
     def __init__(self, module: ModuleOp, kernels: Kernels | None = None) -> None:
         with Eager(), np.errstate(all="ignore"):
             planner = Planner(module, kernels or {})
+        np.empty(_HEAP_BLOCK, np.uint8)
         outputs = planner.outputs
         if all(column is not None for column, _, _ in outputs):
             outputs.sort(key=lambda output: output[0] or 0)

@@ -21,6 +21,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import REAL_PART, is_complex, is_inexact, is_integer, promote
 from xpir.ops.factors import axes, broadcast_axes
+from xpir.ops.kernels.selection import select
 from xpir.symbolic import Dim
 
 
@@ -170,7 +171,7 @@ class Where(Primitive):
         return self.x.like(broadcast_shapes(self.condition.shape, self.x.shape, self.y.shape))
 
     def kernel(self) -> np.ndarray:
-        return np.where(self.condition.data, self.x.data, self.y.data)
+        return select(self.condition.data, self.x.data, self.y.data)
 
     symbolic = kernel
 
