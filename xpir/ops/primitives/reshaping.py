@@ -102,6 +102,12 @@ class Reshape(Primitive):
         unsure = [code for code, size in zip(target, shape, strict=True) if not known(size > 0)]
         if 0 not in shape and (-1 not in target or (target.count(-1) == 1 and unsure in ([], [-1]))):
             return g.node("Reshape", self.x, g.sizes(target))
+        if [size for size in self.x.shape if size != 1] == [size for size in shape if size != 1]:
+            x = self.x
+            for op_type, sizes in ("Squeeze", x.shape), ("Unsqueeze", shape):
+                if ones := [axis for axis, size in enumerate(sizes) if size == 1]:
+                    x = g.node(op_type, x, g.sizes(ones))
+            return x
         if not unsure or g.opset >= 14:
             options = {"allowzero": 1} if unsure else {}
             return g.node("Reshape", self.x, g.sizes(shape, [self.x]), **options)
