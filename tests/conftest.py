@@ -11,6 +11,9 @@ settings.register_profile(
 )
 settings.load_profile("steady")
 
+# Compiled modules stay out of the user's own cache.
+os.environ.setdefault("XPIR_CACHE", os.path.abspath(os.path.join(__file__, "../../build/cache")))
+
 
 @pytest.fixture(scope="session")
 def shared():
