@@ -45,7 +45,10 @@ CHANGES: dict[str, Change] = {
     "ties": lambda x: np.asanyarray(np.round(x)) if x.dtype.kind == "f" else x,
     "empty": _cut(0),
     "single": _cut(1),
-    **{dtype: _retyped(dtype) for dtype in ("float64", "float16", "bfloat16", "int64", "int16", "uint8", "bool")},
+    **{
+        dtype: _retyped(dtype)
+        for dtype in ("float64", "float16", "bfloat16", "int64", "int16", "uint8", "bool")
+    },
 }
 
 

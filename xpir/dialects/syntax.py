@@ -28,6 +28,7 @@ from xpir.dialects.create import (
 )
 from xpir.dialects.literals import quoted, text_of, word
 from xpir.dialects.types import shared
+from xpir.dialects.slots import OPERANDS, slot_attributes, slotted
 from xpir.errors import FormatError, LimitError, XpirError
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.]")
@@ -100,6 +101,12 @@ def give_name_hints(module: ModuleOp) -> None:
 
 class _Printer(Printer):
     def print_op(self, op: Operation) -> None:
+        if self.print_generic_format and slotted(type(op)):
+            held, op.attributes = op.attributes, op.attributes | slot_attributes(op)
+            try:
+                return super().print_op(op)
+            finally:
+                op.attributes = held
         if not is_unknown(op):
             return super().print_op(op)
         # xDSL prints an unknown op's name without escapes, so a quote in it would end the name.
@@ -206,7 +213,11 @@ def parse_module(text: str, file: str | None = None) -> ModuleOp:
     parser = None
     try:
         parser = _Parser(text, file or "-")
-        return parser.parse_module()
+        module = parser.parse_module()
+        for op in all_ops(module) if OPERANDS in text else ():
+            for name in slotted(type(op)):
+                op.attributes.pop(name, None)
+        return module
     except ParseError as error:
         kind, cause, position = FormatError, error.msg, error.span.start
     except XpirError as error:
