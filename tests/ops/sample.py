@@ -65,6 +65,7 @@ class Sample:
     depends_on_data: bool = False  # whether a size of a result does
     lacks: dict = field(default_factory=dict)  # behaviour: why it cannot pass. Passing fails the test.
     reference: object = None  # a function of the inputs, where Paddle's CPU build cannot run the op
+    draws: tuple | None = None  # the closed range of random results, which only follow Paddle's distribution
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -151,6 +152,9 @@ class Sample:
             if actual.dtype.name in self.halves and expected.dtype == np.float32:
                 expected = expected.astype(actual.dtype)
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+            if self.draws:
+                assert_same_distribution(actual, expected, *self.draws)
+                continue
             if actual.dtype.kind in "iub":
                 np.testing.assert_array_equal(actual, expected)
                 continue
@@ -161,6 +165,15 @@ class Sample:
             )
             scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
             np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale + 1e-30)
+
+
+def assert_same_distribution(actual, expected, low, high):
+    """Kolmogorov and Smirnov's test, which equal distributions fail once in a billion times."""
+    assert low <= actual.min() and actual.max() <= high
+    actual, expected = np.sort(actual, None), np.sort(expected, None)
+    points = np.concatenate([actual, expected])
+    gap = np.abs(np.searchsorted(actual, points, "right") - np.searchsorted(expected, points, "right")).max()
+    assert gap / actual.size < np.sqrt(22 / actual.size) < 0.1
 
 
 def run_in_paddle(program, inputs):

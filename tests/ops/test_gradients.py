@@ -75,7 +75,7 @@ def slopes(sample):
 
 
 def has_gradient(sample):
-    return is_differentiable(sample) and bool(cotangents(sample))
+    return is_differentiable(sample) and not sample.draws and bool(cotangents(sample))
 
 
 @each_sample("gradient", has_gradient)
