@@ -112,9 +112,9 @@ class Elementwise(Primitive):
         return g.node(form, *self.operands) if isinstance(form, str) else form(g, *self.operands)
 
 
-def elementwise(name: str, *rules: Any, **options: Any) -> None:
+def elementwise(name: str, *rules: Any, base: type[Elementwise] = Elementwise, **options: Any) -> None:
     """Define an elementwise primitive from the fields of a Member."""
-    primitive(name)(type(name, (Elementwise,), {"member": Member(*rules, **options)}))
+    primitive(name)(type(name, (base,), {"member": Member(*rules, **options)}))
 
 
 @primitive("cast")

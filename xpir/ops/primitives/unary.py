@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from xpir.ops import Graph, Loops, Tensor, doubles, op
-from xpir.ops.dtypes import is_inexact
+from xpir.ops.dtypes import is_inexact, wide
 from xpir.ops.kernels.special import erf
-from xpir.ops.primitives.elementwise import elementwise
+from xpir.ops.primitives.elementwise import Elementwise, elementwise
 from xpir.symbolic import maximum
 
 
@@ -59,7 +59,20 @@ smooth(
 )
 
 
-def rounding(name: str, kernel: Any, onnx: str, linalg: str) -> None:
+class Round(Elementwise):
+    decimals: int
+
+    def decompose(self) -> Tensor | None:
+        x, unit = self.x, 10.0 ** abs(self.decimals)
+        if self.decimals == 0 or (self.decimals > 0 and not is_inexact(x.dtype)):
+            return None
+        exact = x.astype(wide(x.dtype) if is_inexact(x.dtype) else "float64")
+        if self.decimals < 0:
+            return (op.round(exact / unit) * unit).astype(x.dtype)
+        return op.where(op.isinf(exact * unit), exact, op.round(exact * unit) / unit).astype(x.dtype)
+
+
+def rounding(name: str, kernel: Any, onnx: str, linalg: str, **options: Any) -> None:
     """Integers pass through."""
     elementwise(
         name,
@@ -67,12 +80,13 @@ def rounding(name: str, kernel: Any, onnx: str, linalg: str) -> None:
         lambda b, x: b.math(linalg, x) if is_inexact(x.dtype) else x,
         lambda g, x: g.node(onnx, x) if is_inexact(x.dtype) else x,
         symbolic=lambda x: x,
+        **options,
     )
 
 
 rounding("floor", np.floor, "Floor", "floor")
 rounding("ceil", np.ceil, "Ceil", "ceil")
-rounding("round", np.rint, "Round", "roundeven")
+rounding("round", np.rint, "Round", "roundeven", base=Round)
 
 
 def _sign(b: Loops, x: Any) -> Any:
