@@ -37,3 +37,4 @@ class ConvertPirToLinalg(ModulePass):
         op.body.erase_block(op.body.block, safe_erase=False)
         op.body.add_block(Block([exported.function]))
         op.attributes.clear()
+        ctx.get_optional_dialect("builtin")  # xDSL prints the resources of loaded dialects only.
