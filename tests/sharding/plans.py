@@ -21,7 +21,7 @@ class Plans:
         self.inputs, self.shapes = inputs, {name: x.shape for name, x in inputs.items()}
         run_pipeline(module, "remove-inplace")
         self.trace = Trace(module)
-        nominal = nominal_sizes(self.trace.shapes, self.shapes)
+        nominal = nominal_sizes(self.trace.shapes, self.trace.assumed, self.shapes)
         self.graph = Graph(nodes_of(self.trace, True), parse_mesh(mesh), nominal)
 
     def run(self, choose):
@@ -34,7 +34,7 @@ class Plans:
         steps = lower_reshards(module, self.shapes)
         verify(module)
         partition = Partition(module)
-        ranks = Ranks(manifest_of(partition), partition.program)
+        ranks = Ranks(manifest_of(partition), partition.program, optimise=False)
         outputs = ranks(self.inputs)
         if not self.trace.origins:  # else a size depends on data
             predicted = sum((move.sent(extent) for move, extent, _ in steps), Counter())
@@ -42,10 +42,10 @@ class Plans:
         return outputs
 
 
-def run_sharded(sharded, inputs):
+def run_sharded(sharded, inputs, optimise=False):
     """The outputs, after checking that the ranks sent just what the report says."""
     verify(sharded.module)
-    ranks = Ranks.of(sharded)
+    ranks = Ranks.of(sharded, optimise)
     outputs = ranks(inputs)
     assert ranks.bytes_sent == sharded.report()["bytes_by_rank"]
     return outputs

@@ -10,7 +10,7 @@ from xpir import DistBuilder, Mesh, Partial, Program, Replicate, Shard, op
 class RandomProgram:
     """`random` is a `random.Random`. Each step adds one op to a tensor that is already there."""
 
-    def __init__(self, random, meshes, dynamic):
+    def __init__(self, random, meshes, dynamic, backward):
         self.random, self.meshes = random, meshes
         self.values = np.random.default_rng(random.getrandbits(32))
         shape = [random.choice([1, 2, 3, 4, 5, 6, 12]) for _ in range(random.randint(2, 3))]
@@ -28,6 +28,10 @@ class RandomProgram:
             self.builder.output("y", self.move(self.tensors[-1], 0))
             self.builder.output("z", op.mean(op.tanh(random.choice(self.tensors))))
         self.program = Program(self.builder.module)
+        if backward:
+            outputs = self.program.compile(optimise=False)(self.inputs)
+            self.inputs |= {f"{name}@GRAD": self.array(y.shape) for name, y in outputs.items()}
+            self.program.apply("grad")
 
     def array(self, shape):
         return self.values.uniform(-1, 1, shape).astype("float32")

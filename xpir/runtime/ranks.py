@@ -40,7 +40,11 @@ class Ranks:
     """
 
     def __init__(
-        self, manifest: Manifest, module_of: Callable[[int], ModuleOp], mpi: MpiTransport | None = None
+        self,
+        manifest: Manifest,
+        module_of: Callable[[int], ModuleOp],
+        mpi: MpiTransport | None = None,
+        optimise: bool = True,
     ) -> None:
         if mpi is not None and mpi.size != manifest.ranks:
             raise InputError(
@@ -63,7 +67,7 @@ class Ranks:
         self._runners: dict[int, Runner] = {}
         for rank in range(manifest.ranks) if mpi is None else [mpi.rank]:
             with _on_rank(rank):
-                self._runners[rank] = Runner(module_of(rank))
+                self._runners[rank] = Runner(module_of(rank), optimise=optimise)
 
     @staticmethod
     def load(folder: str | os.PathLike[str], mpi: MpiTransport | None = None) -> Ranks:
@@ -71,9 +75,9 @@ class Ranks:
         return Ranks(Manifest.read(Path(folder)), lambda rank: load_model(rank_file(Path(folder), rank)), mpi)
 
     @staticmethod
-    def of(sharded: Sharded) -> Ranks:
+    def of(sharded: Sharded, optimise: bool = True) -> Ranks:
         """All ranks in this process, with no files."""
-        return Ranks(sharded.manifest, sharded.rank_module)
+        return Ranks(sharded.manifest, sharded.rank_module, optimise=optimise)
 
     def checked(self, inputs: Mapping[str, Any]) -> Arrays:
         whole = dict(zip(self.input_names, self._inputs.checked(inputs), strict=True))

@@ -15,7 +15,7 @@ from xpir.errors import FormatError
 from xpir.ops.analysis import Shapes
 from xpir.ops.interface import GRADIENT, inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
-from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, broadcast, either, equal, parse, symbols_of
+from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, either, equal, parse, symbols_of
 
 
 def input_symbols(shapes: Shapes) -> dict[str, Dim]:
@@ -58,10 +58,10 @@ def assumptions(shapes: Shapes) -> Constraints:
                 if symbols_of(b) <= symbols.keys():
                     assumed.equate(b, a)
     # Dynamic sizes that are split along one axis, and then meet, are equal: neither is a broadcast 1.
-    if pairs := [pair for sizes in _split_sizes(shapes).values() for pair in combinations(sizes, 2)]:
-        sizes = {size for x in tensors_in(list(shapes.values.values())) for size in x.shape}
-        for a, b in pairs:
-            if assumed.simplify(broadcast(a, b)) in map(assumed.simplify, sizes):
+    for sizes in _split_sizes(shapes).values():
+        for a, b in combinations(sizes, 2):
+            are_ones = [equal(size, 1) for size in (a, b)]
+            if assumed.proves(either(equal(a, b), *are_ones)) and not assumed.proves(either(*are_ones)):
                 assumed.equate(a, b)
     return assumed
 

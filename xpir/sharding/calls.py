@@ -16,6 +16,7 @@ from xpir.dialects.catalog import Signature
 from xpir.dialects.create import describe, signature_of
 from xpir.dialects.effects import has_effects
 from xpir.dialects.pd_dist import PlacingOp, sharding_of
+from xpir.dialects.pir import SetParameterOp
 from xpir.dialects.placements import REPLICATE, Shard, Sharding
 from xpir.errors import InputError, UnsupportedError, XpirError
 from xpir.ops import Factors, Shape, Tensor
@@ -202,11 +203,17 @@ class Trace:
                 yield tensor, stated_sharding(type, tensor, self.assumed)
 
     def _refuse_overwrites(self) -> None:
+        stored = set()
         for operation in all_ops(self.module):
             written = written_operands(operation) if signature_of(operation) else ()
-            if operation.name == "pir.set_parameter" or any(isinstance(x.type, TensorType) for x in written):
+            if (name := stored_name(operation)) is not None:
+                stored.add(name)
+            is_stale = weight_name(operation) in stored or (
+                name is not None and operation.parent_op() is not self.module
+            )
+            if is_stale or any(isinstance(x.type, TensorType) for x in written):
                 raise UnsupportedError(
-                    "an op that overwrites a tensor cannot be sharded", place=describe(operation)
+                    "a tensor is overwritten here, so it cannot be sharded", place=describe(operation)
                 )
 
     def _handle(self, is_read: bool, is_computed: bool, inferred: Tensor) -> Tensor:
@@ -300,8 +307,10 @@ def stated_sharding(type: Attribute, tensor: Tensor, assumed: Constraints) -> Sh
     return sharding
 
 
-def nominal_sizes(program: Shapes, shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
-    """The size of each symbol of the inputs for which `shapes` gives a shape."""
+def nominal_sizes(
+    program: Shapes, assumed: Constraints, shapes: Mapping[str, Sequence[int]]
+) -> dict[str, int]:
+    """The size at which each symbol of the inputs is costed, given the shapes of some inputs."""
     inputs, sizes = {name: program[value].shape for name, value in inputs_of(program.module).items()}, {}
     for name, shape in shapes.items():
         if name not in inputs:
@@ -317,7 +326,11 @@ def nominal_sizes(program: Shapes, shapes: Mapping[str, Sequence[int]]) -> dict[
             for size, given in zip(inputs[name], shape, strict=True)
             if isinstance(size, Expr)
         }
-    return sizes
+    symbols = input_symbols(program)
+    sizes = {str(assumed.simplify(symbols[name])): size for name, size in sizes.items()} | sizes
+    return {
+        name: sizes.get(name) or at_nominal(assumed.simplify(size), sizes) for name, size in symbols.items()
+    }
 
 
 def _is_risky(x: Tensor) -> bool:
@@ -327,6 +340,11 @@ def _is_risky(x: Tensor) -> bool:
 def _is_split(operation: Operation) -> bool:
     shardings = filter(None, (sharding_of(result.type) for result in operation.results))
     return any(placement != REPLICATE for sharding in shardings for placement in sharding.placements)
+
+
+def stored_name(operation: Operation) -> str | None:
+    """The parameter that the op gives a new value."""
+    return operation.parameter_name.data if isinstance(operation, SetParameterOp) else None
 
 
 def is_needed(operation: Operation) -> bool:

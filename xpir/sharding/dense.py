@@ -18,7 +18,7 @@ from xpir.errors import InputError, UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
-from xpir.sharding.calls import Call, Trace
+from xpir.sharding.calls import Call, Trace, stored_name
 from xpir.sharding.composites import WholeComposites, options_of
 from xpir.sharding.manifest import SIZE_INPUT
 from xpir.sharding.moves import Cut, along_axis, by_exchange, nothing
@@ -87,7 +87,7 @@ class Partition:
                 "run propagate-sharding and lower-reshard first", place=describe(operation)
             )
         elif mesh is None or any(
-            name_of(operation) is not None for name_of in (input_name, weight_name, output_name)
+            name_of(operation) is not None for name_of in (input_name, weight_name, output_name, stored_name)
         ):
             is_sound = True
         else:

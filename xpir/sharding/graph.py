@@ -37,8 +37,14 @@ class Graph:
                     self.uses[x].append((node, port))
         self.extents = {x: Extent.of(x, nominal) for x in self.makers}
         self._assign_meshes(mesh)
+        stored = {node.stores for node in nodes}
         for node in nodes if free_weights else ():
-            if node.is_weight and node.pin is None and type(weight := node.results[0]) is Tensor:
+            if (
+                node.is_weight
+                and node.pin is None
+                and node not in stored
+                and type(weight := node.results[0]) is Tensor
+            ):
                 node.rule = Rule(Factors([], [axes(weight.ndim)]), [weight.shape], 0)
         self._settle_cheap_weight_ops()
         self.axes = max((len(node.mesh.shape) for node in nodes), default=0)
@@ -69,6 +75,8 @@ class Graph:
                     raise UnsupportedError(
                         f"a {x} cannot move between meshes", place=describe(node.call.operation)
                     )
+        for node in self.nodes:
+            node.mesh = (node.stores or node).mesh
 
     def _settle_cheap_weight_ops(self) -> None:
         """Light work on replicated weights stays replicated: any rank can cut its share from the result."""

@@ -32,7 +32,7 @@ def lower_reshards(module: ModuleOp, nominal_shapes: Mapping[str, Sequence[int]]
     """All reshards of one value share a route. Each move goes just before its first use."""
     shapes = infer_shapes(module)
     assumed = assumptions(shapes)
-    nominal, steps = nominal_sizes(shapes, nominal_shapes), []
+    nominal, steps = nominal_sizes(shapes, assumed, nominal_shapes), []
     groups: dict[SSAValue, list[ReshardOp]] = {}
     for operation in module.ops:
         if isinstance(operation, ReshardOp):

@@ -14,7 +14,7 @@ from xpir.errors import UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.interface import GRADIENT, input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
-from xpir.sharding.calls import Call, Part, Trace, is_needed
+from xpir.sharding.calls import Call, Part, Trace, is_needed, stored_name
 from xpir.sharding.rules import Option, Rule
 
 
@@ -31,6 +31,7 @@ class Node:
     is_annotation: bool = False
     is_weight: bool = False
     is_random: bool = False
+    stores: Node | None = None  # the weight that it overwrites, and so must lie like
     mesh: Mesh = field(init=False)
     options: list[list[Option]] = field(default_factory=list)  # by mesh axis; the first is the fallback
 
@@ -84,6 +85,10 @@ def nodes_of(trace: Trace, honour_types: bool) -> list[Node]:
             live.append(node)
             read.update(node.operands, node.call.operands)
     _pin_gradients(live := live[::-1])
+    weights = {weight_name(node.call.operation): node for node in live if node.is_weight}
+    for node in live:
+        if not node.is_annotation and (weight := weights.get(stored_name(node.call.operation))) is not None:
+            node.stores, node.pin = weight, weight.pin
     return live
 
 

@@ -44,6 +44,6 @@ class PropagateSharding(ModulePass):
         if mesh is not None:
             apply_splits(module, mesh, self.split)
         trace = Trace(module)
-        nominal = nominal_sizes(trace.shapes, nominal_shapes)
+        nominal = nominal_sizes(trace.shapes, trace.assumed, nominal_shapes)
         graph = Graph(nodes_of(trace, honour_types=not self.auto), mesh, nominal, self.memory is not None)
         return trace, least_traffic(graph, self.memory) if self.auto else propagate(graph)

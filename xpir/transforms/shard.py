@@ -20,7 +20,6 @@ from xpir.sharding.dense import Partition
 from xpir.sharding.distribute import distribute
 from xpir.sharding.lowering import lower_reshards
 from xpir.sharding.manifest import Manifest, manifest_of, rank_file
-from xpir.sharding.pieces import NOMINAL_SIZE
 from xpir.sharding.routes import LOCAL_KINDS
 from xpir.transforms.dce import remove_dead_ops
 from xpir.transforms.propagate_sharding import PropagateSharding
@@ -45,9 +44,6 @@ class Sharded:
         options = PropagateSharding(mesh, tuple(splits), auto, memory)
         trace, self.plan = options.plan(module.clone(), shapes or {})
         self.module = distribute(trace, self.plan)
-        self.nominal = {
-            name: self.plan.graph.nominal.get(name, NOMINAL_SIZE) for name in sorted(trace.input_symbols)
-        }
         self.steps = lower_reshards(self.module, shapes or {})
 
     @cached_property
@@ -89,7 +85,7 @@ class Sharded:
             "flops_per_rank": self.plan.flops(),
             "weight_bytes_per_rank": (weights := self.plan.weight_bytes()),
             "memory_per_rank": weights + self.plan.peak_bytes(),
-            "nominal_sizes": self.nominal,
+            "nominal_sizes": dict(graph.nominal),
             "collectives": collectives,
         }
 
