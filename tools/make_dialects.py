@@ -1,4 +1,4 @@
-"""Write dialects/*.irdl and the dialect reference: `python -m tools.make_dialects`."""
+"""Write dialects/pir.irdl and the dialect reference: `python -m tools.make_dialects`."""
 
 import inspect
 from pathlib import Path
@@ -7,7 +7,7 @@ from xdsl.ir import ParametrizedAttribute, TypeAttribute
 
 from xpir.dialects import DIALECT_NAMES, catalog
 from xpir.dialects.create import load_dialect
-from xpir.export.irdl import DIALECTS, irdl_text
+from xpir.export.irdl import irdl_text
 
 ROOT = Path(__file__).parents[1]
 INTRODUCTION = """\
@@ -27,7 +27,7 @@ def _summary(cls: type) -> str:
 
 
 def _table(header: str, rows: list[list[str]]) -> str:
-    lines = [header, "|".join(["---"] * (header.count("|") + 1)), *[" | ".join(row) for row in rows]]
+    lines = [header, " | ".join(["---"] * (header.count("|") + 1)), *[" | ".join(row) for row in rows]]
     return "\n" + "".join(f"| {line} |\n" for line in lines) if rows else ""
 
 
@@ -71,9 +71,7 @@ def _section(name: str) -> str:
 
 
 def generated() -> dict[Path, str]:
-    """`pir.irdl` holds every dialect, because `--irdl-file` takes one file."""
-    files = {f"dialects/{'pir_only' if name == 'pir' else name}.irdl": irdl_text([name]) for name in DIALECTS}
-    files["dialects/pir.irdl"] = irdl_text()
+    files = {"dialects/pir.irdl": irdl_text()}
     files["docs/dialects.md"] = INTRODUCTION + "".join(
         map(_section, sorted(DIALECT_NAMES, key=lambda name: name.endswith("_op")))
     )
