@@ -155,7 +155,7 @@ class Emitter(Tracer):
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]
-            if operand.name == "axis" and isinstance(results[0], list):
+            if operand.name == "axis" and signature.name in ("pd_op.split", "pd_op.split_with_num"):
                 value %= arguments["x"].ndim  # Paddle's splits misread a negative axis
             if operand.mutable:
                 value = self._as_operand(operand, value, arguments)
