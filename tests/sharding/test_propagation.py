@@ -190,3 +190,17 @@ def test_a_parameter_that_is_overwritten_keeps_its_split():
     assert_outputs_close(run_sharded(sharded, {"x": x}), {"y": X + x.sum(0)})
     store = sharded.rank_module(1).body.block.last_op
     assert (store.name, store.operands[0].type.get_shape()) == ("pir.set_parameter", (3, 12))
+
+
+def test_an_embedding_split_by_vocabulary_stays_where_it_is():
+    table, words = floats(1001, 16), ints(2, 5, low=0, high=1001)
+    program = built(lambda words, table: op.embedding(words, table), words=words, table=table).apply("grad")
+    sharded, seed = program.shard("a=3", ["table=a,-"]), floats(2, 5, 16)
+    assert [(item["op"], np.prod(item["shape"])) for item in sharded.report()["collectives"]] == [
+        ("all_reduce", 160)
+    ]
+    inputs = {"words": words, "table": table, "y@GRAD": seed}
+    np.add.at(gradient := np.zeros_like(table), words, seed)
+    assert_outputs_close(run_sharded(sharded, inputs), {"y": table[words], "table@GRAD": gradient})
+    with pytest.raises(xpir.XpirError, match="rank 0"):  # the padding has a row 1001, and the table has none
+        Ranks.of(sharded)(inputs | {"words": np.full_like(words, 1001)})

@@ -28,6 +28,8 @@ class Factors(NamedTuple):
     sizes: Mapping[Hashable, Dim] = {}  # of the factors that share a dimension with others
     # The arguments that change with the sizes, given one rank's shapes: the operands', then the results'.
     resize: Callable[[Sequence[Shape]], dict[str, Any]] | None = None
+    # For a gather or a scatter-add: this dimension of the first operand is indexed by the second's elements.
+    indexed: int | None = None
 
 
 def axes(rank: int) -> list[tuple[Hashable, ...]]:

@@ -160,7 +160,15 @@ class Recorder(ShapeTracer):
         shapes = tuple(tensor.shape for tensor in (*operands, *results))
         labels = [tuple(map(tuple, each)) for each in (factors.operands, factors.results, factors.linear)]
         risky = frozenset(port for port, x in enumerate(operands) if _is_risky(x))
-        key = shapes, risky, *labels, tuple(factors.whole), factors.reduce, tuple(factors.sizes.items())
+        key = (
+            shapes,
+            risky,
+            *labels,
+            tuple(factors.whole),
+            factors.reduce,
+            factors.indexed,
+            tuple(factors.sizes.items()),
+        )
         if key not in self.rules:
             self.rules[key] = Rule(factors, shapes, len(operands), risky)
         return self.rules[key]

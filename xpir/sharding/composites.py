@@ -49,7 +49,9 @@ class WholeComposites:
             options = options_of(part, mesh, [lie.get(x, replicated) for x in part.operands])
             if options is None or part.signature.is_random:
                 return None
-            if part.rule is not None and any(map(part.rule.to_mask, options, mesh.shape)):
+            if (rule := part.rule) and any(
+                [*map(rule.to_mask, options, mesh.shape), *map(rule.splits_table, options)]
+            ):
                 return None
             for port, x in enumerate(part.results, len(part.operands)):
                 lie[x] = Sharding(mesh, tuple(option[port] for option in options))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -15,7 +15,7 @@ from xpir.dialects.placements import REPLICATE, Mesh, Partial, Shard, Sharding
 from xpir.dialects.types import shape_of, tensor_type
 from xpir.dialects.weights import Weights, attach_weights, weights_of
 from xpir.errors import InputError, UnsupportedError
-from xpir.ops import Tensor
+from xpir.ops import Tensor, op
 from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
 from xpir.sharding.calls import Call, Trace, stored_name
@@ -205,13 +205,23 @@ class _RankWriter(Rebuilder):
         operands = [self._local(x) for x in part.operands]
         if part.rule is None or not any(sharding.shards() for sharding in shardings):
             return self.call_again(part, operands)
+        rule, table = part.rule, None
         for axis, (ranks, position) in enumerate(zip(mesh.shape, mesh.coordinates(self.rank), strict=True)):
-            option = tuple(sharding.placements[axis] for sharding in shardings)
-            for port in part.rule.to_mask(option, ranks):
-                cut = Cut(option[port], part.operands[port].shape, ranks, self.dim)  # pyright: ignore
-                operands[port] = cut.masked(operands[port], position, part.rule.reduce)
+            option: Any = tuple(sharding.placements[axis] for sharding in shardings)
+            for port in rule.to_mask(option, ranks):
+                cut = Cut(option[port], part.operands[port].shape, ranks, self.dim)
+                operands[port] = cut.masked(operands[port], position, rule.reduce)
+            if rule.splits_table(option):
+                table = Cut(option[0], part.operands[0].shape, ranks, self.dim), position
         shapes = [sharding.local_shape(x.shape) for x, sharding in zip(part.ports, shardings, strict=True)]
-        return self.call_again(part, operands, **(part.resize(shapes) if part.resize else {}))
+        resized = part.resize(shapes) if part.resize else {}
+        if table is None:
+            return self.call_again(part, operands, **resized)
+        # Another rank's rows read as zeros, and nothing is added to them.
+        operands[1], is_own = table[0].own_indices(operands[1], table[1], operands[0].ndim)
+        if len(operands) == 2:
+            return [op.where(is_own, self.call_again(part, operands, **resized)[0], 0)]
+        return self.call_again(part, [*operands[:2], op.where(is_own, operands[2], 0)], **resized)
 
     def _write_move(self, call: Call, move: Move) -> None:
         (whole,), mesh, rank = call.results, move.before.mesh, self.rank

@@ -89,6 +89,20 @@ class Cut:
         )
         return op.where(is_real, view, scalar(neutral(kind, numpy_dtype(x.dtype)), x.dtype)).reshape(x.shape)
 
+    def own_indices(self, index: Tensor, position: int, ndim: int) -> tuple[Tensor, Tensor]:
+        """Indices into this rank's shard, and which of them are real, as a mask for a tensor of rank `ndim`.
+
+        An index past the whole dimension stays out of range, so that it fails as it does on one device.
+        """
+        index = index.astype("int64")
+        index = op.where(index < 0, index + self.count, index)
+        is_valid, local = (index >= 0) & (index < self.count), index - position * self.share
+        is_own = is_valid & (local >= 0) & (local < self.share)
+        local = op.where(is_own, local, (~is_valid).astype("int64") * self.share)
+        return local, is_own if index.ndim == ndim else is_own.reshape(
+            put((1,) * ndim, self.axis, index.size)
+        )
+
 
 def nothing(shape: Shape, dtype: str, kind: str) -> Tensor:
     return filled(shape, neutral(kind, numpy_dtype(dtype)), dtype)

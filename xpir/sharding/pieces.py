@@ -35,7 +35,7 @@ NOMINAL_SIZE = 64  # what a dynamic size is costed at, unless the user says othe
 def at_nominal(size: Dim, nominal: Mapping[str, int]) -> int:
     if isinstance(size, int):
         return size
-    return max(1, evaluate(size, {name: nominal.get(name, NOMINAL_SIZE) for name in symbols_of(size)}))
+    return max(0, evaluate(size, {name: nominal.get(name, NOMINAL_SIZE) for name in symbols_of(size)}))
 
 
 class Extent(NamedTuple):
@@ -55,7 +55,9 @@ class Extent(NamedTuple):
 
     def local_shape(self, sharding: Sharding) -> tuple[int, ...]:
         for axis, (dim, *layout) in sharding.shards() if self.dynamic else ():
-            sharding = sharding.placed(axis, Shard(dim, *(at_nominal(d, dict(self.nominal)) for d in layout)))
+            sharding = sharding.placed(
+                axis, Shard(dim, *(at_nominal(d, dict(self.nominal)) or 1 for d in layout))
+            )
         return sharding.local_shape(self.shape)
 
     def local_bytes(self, sharding: Sharding) -> int:

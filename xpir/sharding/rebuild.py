@@ -81,9 +81,7 @@ class Rebuilder(Emitter):
             return self.scalar(items[0], x.dtype).expand(x.shape)
         return self.constant(x.data)
 
-    def call_again(
-        self, call: Call | Part, operands: Sequence[Tensor], **changed: Any
-    ) -> list[Tensor | None]:
+    def call_again(self, call: Call | Part, operands: Sequence[Tensor], **changed: Any) -> list[Tensor]:
         """Emit a call on new operands. Gives a new tensor for each of the call's own."""
         arguments = with_operands(call.signature, call.arguments, operands) | changed
         returned = self.call(call.signature, {name: map_sizes(self.dim, x) for name, x in arguments.items()})

@@ -48,7 +48,7 @@ class Rule:
         self._exact = [group for group in factors.linear if risky <= set(group)]
         self.shapes, self.operands = shapes, operands
         self.linear = [tuple(group) for group in factors.linear]
-        self.reduce = factors.reduce
+        self.reduce, self.indexed = factors.reduce, factors.indexed
         self.replicated: Option = (REPLICATE,) * len(shapes)
         self._through: dict[tuple[int, Shard, int], Option | None] = {}
 
@@ -70,6 +70,8 @@ class Rule:
 
     def _split(self, places: list[_Place], blocks: Dim, unit: Dim, ranks: int) -> Option | None:
         if exact_quotient(places[0].size, blocks * unit) in (None, 1):
+            return None
+        if places[0][:2] == (0, self.indexed) and blocks * unit != 1:
             return None
         option = list(self.replicated)
         for port, dim, major, _, minor in places:
@@ -120,9 +122,13 @@ class Rule:
         options = [self.through(*shards[0], ranks)] if shards else [self.replicated, *self.sums()]
         return next((o for o in options if o is not None and o[: len(placements)] == tuple(placements)), None)
 
+    def splits_table(self, option: Option) -> bool:
+        """Whether each rank has only a part of the dimension that the op indexes."""
+        return self.indexed is not None and option[0] == Shard(self.indexed)
+
     def to_mask(self, option: Option, ranks: int) -> list[int]:
         """The operands whose padding would be reduced with their real elements under this option."""
-        if Partial(self.reduce) not in option[self.operands :]:
+        if Partial(self.reduce) not in option[self.operands :] or self.splits_table(option):
             return []
         return [
             port

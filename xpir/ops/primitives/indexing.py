@@ -63,7 +63,7 @@ class IndexSelect(AlongAxis):
 
     def factors(self) -> Factors:
         labels, axis = axes(self.x.ndim), self.along
-        return Factors([labels, [("index",)]], [put(labels, axis, ("index",))], whole=[axis], linear=[(0,)])
+        return Factors([labels, [("index",)]], [put(labels, axis, ("index",))], linear=[(0,)], indexed=axis)
 
     def linalg(self, b: Loops) -> Tensor:
         x, axis = self.x, self.along
@@ -94,7 +94,7 @@ class IndexAdd(AlongAxis):
     def factors(self) -> Factors:
         labels, axis = axes(self.x.ndim), self.along
         operands = [labels, [("index",)], put(labels, axis, ("index",))]
-        return Factors(operands, [labels], whole=[axis], linear=[(0, 2)])
+        return Factors(operands, [labels], linear=[(0, 2)], indexed=axis)
 
     def linalg(self, b: Loops) -> Tensor:
         return b.scatter(self.x, self.index, self.add_value, self.along, lambda old, value: old + value)

@@ -61,7 +61,7 @@ class ByElement(Primitive):
         """Those of `arr`, those of `indices`, and the factors that stay whole."""
         labels = axes(self.arr.ndim)
         uneven = [i for i, size in enumerate(self.arr.shape) if size != self.indices.shape[i]]
-        return labels, put(labels, self.along, ("index",)), [self.along, *uneven]
+        return labels, put(labels, self.along, ("index",)), [i for i in uneven if i != self.along]
 
 
 @primitive("take_along_axis")
@@ -78,7 +78,7 @@ class TakeAlongAxis(ByElement):
 
     def factors(self) -> Factors:
         arr, indices, whole = self.labels()
-        return Factors([arr, indices], [indices], whole=whole, linear=[(0,)])
+        return Factors([arr, indices], [indices], whole, [(0,)], indexed=self.along)
 
     def linalg(self, b: Loops) -> Tensor:
         def element(*i: Any) -> Any:
@@ -167,8 +167,10 @@ class PutAlongAxis(ByElement):
 
     def factors(self) -> Factors:
         arr, indices, whole = self.labels()
-        linear = [(0, 2)] * (self.reduce in ("assign", "add"))
-        return Factors([arr, indices, indices], [arr], whole=[*whole, "index"], linear=linear)
+        operands = [arr, indices, indices]
+        if self.reduce == "add":
+            return Factors(operands, [arr], whole, [(0, 2)], indexed=self.along)
+        return Factors(operands, [arr], [*whole, self.along, "index"], [(0, 2)] * (self.reduce == "assign"))
 
     def linalg(self, b: Loops) -> Tensor:
         ways = {"add": operator.add, "mul": operator.mul, "amax": b.maximum, "amin": b.minimum}
