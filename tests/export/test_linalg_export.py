@@ -99,9 +99,12 @@ def test_released_model_matches_paddle_through_iree(model):
         model.check(run(inputs := model.inputs(x=shape)), inputs)
 
 
-def test_exported_file_is_all_that_iree_needs(tmp_path):
+@pytest.mark.parametrize(
+    "command", [["export"], ["opt", "-p", "convert-pir-to-linalg"]], ids=["export", "pass"]
+)
+def test_exported_file_is_all_that_iree_needs(command, tmp_path):
     path, inputs = example("mlp")
-    assert execute(["export", str(path), "-o", str(tmp_path / "m.mlir")]) == 0
+    assert execute([*command, str(path), "-o", str(tmp_path / "m.mlir")]) == 0
     np.save(tmp_path / "x.npy", inputs["x"])
     commands = [
         "iree-compile m.mlir -o m.vmfb --iree-hal-target-device=local"

@@ -27,8 +27,9 @@ from xpir.dialects.create import (
     signature_of,
 )
 from xpir.dialects.literals import quoted, text_of, word
-from xpir.dialects.types import shared
 from xpir.dialects.slots import OPERANDS, slot_attributes, slotted
+from xpir.dialects.types import shared
+from xpir.dialects.upstream_printer import UpstreamPrinter
 from xpir.errors import FormatError, LimitError, XpirError
 
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_.]")
@@ -135,6 +136,9 @@ class _Printer(Printer):
 
 
 def print_module(module: ModuleOp, stream: IO[str], generic: bool = False) -> None:
+    if (first := module.body.block.first_op) is not None and first.name == "func.func":
+        stream.write(UpstreamPrinter(generic).format(module, resources=True))
+        return
     printer = _Printer(stream=stream, print_generic_format=generic)
     printer._ssa_values.update(value_names(module))
     printer.print_op(module)

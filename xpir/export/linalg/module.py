@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from binascii import hexlify
 from collections.abc import Callable, Mapping
-from io import StringIO
 from typing import BinaryIO
 
 import numpy as np
-from xdsl.dialects.builtin import UNKNOWN_LOC, ArrayAttr, DenseResourceAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, DenseResourceAttr, DictionaryAttr, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, Region
-from xdsl.printer import Printer
+from xdsl.ir import Block, Region
 
+from xpir.dialects.upstream_printer import UpstreamPrinter
 from xpir.export.linalg.builder import LinalgBuilder
 from xpir.export.linalg.emitter import tensor_type
 from xpir.ops.scope import Scope
@@ -42,40 +41,6 @@ def _describe(tensors: Mapping[str, Tensor]) -> ArrayAttr[DictionaryAttr] | None
         return DictionaryAttr({"pir.name": StringAttr(name), **unsigned})
 
     return ArrayAttr(facts(*item) for item in tensors.items()) if tensors else None
-
-
-class _Printer(Printer):
-    """Formats each shared attribute once, and gives the locations that say something."""
-
-    def __init__(self) -> None:
-        self._pieces: list[str] = []
-        self._texts: dict[int, tuple[Attribute, str]] = {}
-        super().__init__(StringIO())
-        self._write = self._pieces.append  # pyright: ignore[reportAttributeAccessIssue]
-
-    def format(self, op: Operation) -> str:
-        self.print_op(op)
-        return "".join(self._pieces) + "\n"
-
-    def print_string(self, text: str, *, indent: int | None = None) -> None:
-        if "\n" in text:
-            super().print_string(text, indent=indent)
-        else:
-            self._pieces.append(text)
-
-    def print_attribute(self, attribute: Attribute) -> None:
-        if known := self._texts.get(id(attribute)):
-            self._pieces.append(known[1])
-            return
-        start = len(self._pieces)
-        super().print_attribute(attribute)
-        self._texts[id(attribute)] = attribute, "".join(self._pieces[start:])
-
-    def print_op(self, op: Operation) -> None:
-        super().print_op(op)
-        if op.location is not UNKNOWN_LOC:
-            self.print_string(" ")
-            self.print_attribute(op.location)
 
 
 class LinalgModule:
@@ -119,7 +84,7 @@ class LinalgModule:
 
     def write(self, stream: BinaryIO) -> None:
         """As MLIR's text, one weight at a time. A parser supplies the module around the function."""
-        stream.write(_Printer().format(self.function).encode())
+        stream.write(UpstreamPrinter().format(self.function).encode())
         if not self.resources:
             return
         separator = "\n{-#\n  dialect_resources: {\n    builtin: {"
