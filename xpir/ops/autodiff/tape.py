@@ -85,10 +85,11 @@ class Tape(Tracer):
         operands = [arguments[operand.name] for operand in signature.operands]
         is_active, is_primitive = self.is_active(operands), isinstance(definition, Rules)
         # A random composite is expanded so that its gradient sees the very numbers that it drew.
-        if signature.is_random or (is_active and (is_primitive or not definition.has("gradient"))):
+        is_random = signature.is_random and not arguments.get("is_test")
+        if is_random or (is_active and (is_primitive or not definition.has("gradient"))):
             if (returned := definition.expand(name, arguments)) is not None:
                 return as_results(signature, returned)
-            if signature.is_random and self._is_repeat:
+            if is_random and self._is_repeat:
                 raise UnsupportedError(f"{name} draws random numbers inside a region, which has no gradient")
         with self.inner:
             results = self.inner.call(signature, arguments)
