@@ -1,6 +1,6 @@
 """Exporting to upstream MLIR.
 
-Whole processes, start-up included. Paddle has no way into MLIR, so its job is only to load and save the model.
+Whole processes, start-up included. Paddle has no way into MLIR, so its job is only to load and save.
 """
 
 import sys
