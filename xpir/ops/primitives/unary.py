@@ -64,9 +64,9 @@ class Round(Elementwise):
 
     def decompose(self) -> Tensor | None:
         x, unit = self.x, 10.0 ** abs(self.decimals)
-        if self.decimals == 0 or (self.decimals > 0 and not is_inexact(x.dtype)):
+        if self.decimals == 0 or not is_inexact(x.dtype):
             return None
-        exact = x.astype(wide(x.dtype) if is_inexact(x.dtype) else "float64")
+        exact = x.astype(wide(x.dtype))
         if self.decimals < 0:
             return (op.round(exact / unit) * unit).astype(x.dtype)
         return op.where(op.isinf(exact * unit), exact, op.round(exact * unit) / unit).astype(x.dtype)

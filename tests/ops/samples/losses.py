@@ -1,0 +1,68 @@
+from tests.ops.sample import array, call, fixed, floats, ints
+
+X = floats(3, 4)
+P, Q = (floats(3, 4, low=0.05, high=0.95, seed=seed) for seed in (0, 1))
+SOFT = P / P.sum(1, keepdims=True)
+LABELS = array([[1], [3], [0]], "int64")
+MAPS, MAP_LABELS = floats(2, 3, 2, 2), ints(2, 2, 2, low=0, high=3)
+
+
+def cross_entropy(*arguments, **named):
+    """Paddle's gradient passes over the first result."""
+    return call("cross_entropy_with_softmax", *arguments, **named).but(results=(1,))
+
+
+SAMPLES = [
+    cross_entropy(X, LABELS),
+    call("cross_entropy_with_softmax", X, LABELS).but(
+        lacks={"paddle's gradient": "it leaves out the softmax's"}
+    ),
+    cross_entropy(X, LABELS, ignore_index=3),
+    cross_entropy(X, array([[1], [-100], [0]], "int32")),
+    cross_entropy(MAPS, MAP_LABELS[:, None], axis=1),
+    cross_entropy(X, SOFT, soft_label=True),
+    cross_entropy(SOFT, LABELS, use_softmax=False, ignore_index=0),
+    cross_entropy(SOFT, Q, soft_label=True, use_softmax=False),
+    cross_entropy(floats(3, 4, dtype="float16"), LABELS),
+    *[
+        call(
+            "cross_entropy_with_softmax_grad",
+            label,
+            SOFT,
+            fixed(floats(3, 1)),
+            label is Q,
+            use_softmax,
+            True,
+            3,
+            -1,
+        )
+        for label in (LABELS, Q)
+        for use_softmax in (True, False)
+    ],
+    call("bce_loss", P, Q),
+    call("bce_loss", array([0, 1, 0, 1]), array([0, 0, 1, 1])),
+    call("sigmoid_cross_entropy_with_logits", X * 30, Q),
+    call("sigmoid_cross_entropy_with_logits", X, Q, P * 3),
+    call("sigmoid_cross_entropy_with_logits", floats(4), array([1, -1, 0, 0.5]), None, True, -1),
+    call("huber_loss", X, Q, 1.0).but(results=(0,)),
+    call("huber_loss", floats(), floats(seed=1), 0.1).but(results=(0,)),
+    *[call("kldiv_loss", X, Q, reduction) for reduction in ("none", "mean", "sum", "batchmean")],
+    call("kldiv_loss", X, -Q, "mean", True),
+    call("kldiv_loss", floats(3), array([-0.5, 0, 0.5]), "none"),
+    call("nll_loss", X, LABELS[:, 0]),
+    call("nll_loss", X, LABELS[:, 0], P[0], 3, "sum"),
+    call("nll_loss", MAPS, MAP_LABELS, P[:, 0], 1, "mean"),
+    call("nll_loss", MAPS, MAP_LABELS, None, 1, "none"),
+    call("log_loss", P[:, :1], Q[:, :1], 1e-4),
+    call("hinge_loss", X[:, :1], array([[1], [0], [1]])),
+    call("label_smooth", Q, None, 0.1),
+    call("label_smooth", Q, SOFT[:1], 0.2),
+    *[call("identity_loss", X, reduction) for reduction in (0, 1, 2)],
+]
+
+INVALID = [
+    call("cross_entropy_with_softmax", X, ints(2, 1)),
+    call("bce_loss", P, Q[0]),
+    call("kldiv_loss", X, Q, "median"),
+    call("nll_loss", X, LABELS),
+]
