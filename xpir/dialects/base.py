@@ -61,8 +61,12 @@ class PirOp(IRDLOperation):
         _assembly().print_op(self, printer)
 
     def verify(self, verify_nested_ops: bool = True) -> None:
+        from xpir.dialects.pd_dist import as_xdsl_error, verify_distribution  # its ops derive from this class
+
         try:
             self.check_attributes()
+            with as_xdsl_error():
+                verify_distribution(self)
         except VerifyException as error:
             self.emit_error(f"Operation does not verify: {error}", error)
         super().verify(verify_nested_ops)

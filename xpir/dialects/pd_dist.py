@@ -29,7 +29,7 @@ ASSUMES = "pd_dist.assumes"  # on a module: conditions on the sizes of its input
 
 
 @contextmanager
-def _as_xdsl_error() -> Iterator[None]:
+def as_xdsl_error() -> Iterator[None]:
     try:
         yield
     except XpirError as error:
@@ -89,7 +89,7 @@ class MeshAttr(_DistAttr):
         return Mesh(*map(to_python, self.parameters))
 
     def verify(self) -> None:
-        with _as_xdsl_error():
+        with as_xdsl_error():
             self.value.check()
 
 
@@ -125,7 +125,7 @@ class TensorDistAttr(_DistAttr):
         return self.mesh.value, mapping, partials
 
     def verify(self) -> None:
-        with _as_xdsl_error():
+        with as_xdsl_error():
             self.value.check(len(self.dims_mapping))
 
 
@@ -309,8 +309,6 @@ class PlacingOp(PirOp):
             raise VerifyException("the result must be a dist tensor")
         if shape_of(before) != shape_of(after) or dtype_of(before) != dtype_of(after):
             raise VerifyException("the operand and the result must have the same global shape and dtype")
-        with _as_xdsl_error():
-            verify_distribution(self)
 
 
 @irdl_op_definition
