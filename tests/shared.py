@@ -1,4 +1,4 @@
-"""Released models and Paddle's sample files. They live outside the project, in the folder XPIR_SHARED names."""
+"""Released models and Paddle's sample files, which live in the folder that XPIR_SHARED names."""
 
 import csv
 import fcntl
@@ -116,7 +116,8 @@ def _read_models():
             for item in row["inputs"].split():
                 name, sizes, *fill = item.replace("=", ":").split(":")
                 shapes[name] = tuple(map(int, sizes.split(",")))
-                fills |= {name: float(number) for number in fill}
+                if fill:
+                    fills[name] = float(fill[0])
             gain = None if row["gain"] == "-" else row["gain"]
             yield Model(row["name"], int(row["format"]), int(row["ops"]), gain, shapes, fills)
 

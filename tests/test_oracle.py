@@ -18,11 +18,15 @@ X = np.array([[1, -2, 3], [-4, 5, -6]], np.float32)
 @pytest.fixture(scope="module")
 def affine(tmp_path_factory):
     def build(paddle, x):
-        weight = paddle.create_parameter([3], "float32", "w", default_initializer=paddle.nn.initializer.Constant(2))
+        weight = paddle.create_parameter(
+            [3], "float32", "w", default_initializer=paddle.nn.initializer.Constant(2)
+        )
         x.exp()  # dead
         return [x * weight, x.sum(0)]
 
-    return oracle.export(build, {"x": ((-1, 3), "float32")}, tmp_path_factory.mktemp("oracle") / "affine.json")
+    return oracle.export(
+        build, {"x": ((-1, 3), "float32")}, tmp_path_factory.mktemp("oracle") / "affine.json"
+    )
 
 
 @pytest.mark.parametrize("engine", ["executor", "predictor", "onednn"])

@@ -17,8 +17,9 @@ EFFECTS = """
     data feed all_gather all_reduce all_to_all barrier broadcast c_allreduce_sum c_concat c_scatter
     c_softmax_with_*entropy comm_init_all global_gather global_scatter mp_allreduce_sum partial_allgather
     partial_recv partial_send recv_v2 reduce reduce_scatter sync_batch_norm sync_batch_norm_sp
-    sync_batch_norm_grad sync_batch_norm_grad_sp sync_calc_stream sync_comm_stream dgc distributed_fused_lamb_init
-    load_combine save_combine read_file accuracy_check check_numerics *_check_model_nan_inf write_to_array
+    sync_batch_norm_grad sync_batch_norm_grad_sp sync_calc_stream sync_comm_stream dgc
+    distributed_fused_lamb_init load_combine save_combine read_file accuracy_check check_numerics
+    *_check_model_nan_inf write_to_array
 """
 # Every forward op with a seed is random; these draw from the global generator.
 RANDOM = """
@@ -28,8 +29,7 @@ RANDOM = """
 """
 # Their kernels return the first operand's memory, though Paddle's op info does not say so.
 VIEWS = """
-    as_strided depend index_select_strided shadow_feed share_data share_data_sr tensor_unfold
-    view_dtype view_shape view_slice
+    as_strided depend index_select_strided shadow_feed share_data share_data_sr view_dtype view_shape view_slice
 """
 # The CPU wheel is built without CINN, so these rows follow paddle/cinn/hlir/dialect/operator/ir.
 REDUCE = "x: tensor; axis: i64[]; keepdim: bool"
@@ -38,17 +38,19 @@ CINN_ARGUMENTS = {
     "reduce_max": REDUCE,
     "reduce_min": REDUCE,
     "reduce_prod": f"{REDUCE}; reduce_all: bool",
-    "reduce_sum": f"{REDUCE}; dtype: DataType",
+    "reduce_sum": f"{REDUCE}; dtype: DataType = null",
     "reshape": "x: tensor; shape: i32[]",
     "slice": "x: tensor; axes: i64[]; starts: i64[]; ends: i64[]; infer_flags: i64[]; decrease_axis: i64[]",
 }
+# No `Build` overload takes this mutable attribute as a constant, and it is not the usual int64.
+ELEMENTS = {("pd_op.split_grad", "axis"): "int32"}
 
 KINDS = {
     "DenseTensorType": "tensor", "SelectedRowsType": "rows", "SparseCooTensorType": "coo",
     "SparseCsrTensorType": "csr", "DenseTensorArrayType": "array",
     "BoolAttribute": "bool", "Int32Attribute": "i32", "Int64Attribute": "i64", "FloatAttribute": "f32",
-    "DoubleAttribute": "f64", "StrAttribute": "str", "ScalarAttribute": "Scalar", "IntArrayAttribute": "IntArray",
-    "DataTypeAttribute": "DataType", "PlaceAttribute": "Place",
+    "DoubleAttribute": "f64", "StrAttribute": "str", "ScalarAttribute": "Scalar",
+    "IntArrayAttribute": "IntArray", "DataTypeAttribute": "DataType", "PlaceAttribute": "Place",
 }  # fmt: skip
 DTYPES = {"bool": "bool", "int": "int32", "int64_t": "int64", "float": "float32", "double": "float64"}
 CONSTANTS = {
@@ -89,7 +91,7 @@ def value_of(literal: str, kind: str) -> Any:
 
 
 def api_parameters(op: OpInfo) -> dict[str, Parameter | None]:
-    """The op's arguments in the API's order, from the `Build` overload that takes most of them as constants."""
+    """The arguments in the API's order, from the `Build` overload that takes most of them as constants."""
     names = [argument.name for argument in (*op.inputs, *op.attributes)]
     for builder in sorted(op.builders, key=lambda builder: sum(p.type == "pir::Value" for p in builder)):
         found = {p.name if p.name in names else p.name.removesuffix("_"): p for p in builder}
@@ -98,16 +100,16 @@ def api_parameters(op: OpInfo) -> dict[str, Parameter | None]:
     return dict.fromkeys(names)
 
 
-def argument_text(argument: Input | AttributeInfo, parameter: Parameter | None) -> str:
+def argument_text(op: OpInfo, argument: Input | AttributeInfo, parameter: Parameter | None) -> str:
     kind = kind_of(argument.type)
     if isinstance(argument, Input) and not argument.is_mutable:
         return f"{argument.name}: {kind}{'?' * argument.optional}"
     element = None
     if isinstance(argument, Input):
-        is_typed = kind == "Scalar" and parameter and parameter.type != "pir::Value"
-        element = DTYPES[parameter.type] if is_typed and parameter else "int64"
+        element = DTYPES.get(parameter.type, "int64") if parameter else "int64"
     elif kind == "Scalar":
         element = DTYPES[argument.data_type]
+    element = ELEMENTS.get((op.name, argument.name), element)
     text = f"{argument.name}: {'$' * isinstance(argument, Input)}{kind}" + (f"({element})" if element else "")
     if parameter and parameter.default:
         default = value_of(parameter.default, element if element and kind == "Scalar" else kind)
@@ -132,7 +134,9 @@ def result_text(op: OpInfo, output: Output) -> str:
 
 def row(op: OpInfo) -> str:
     by_name = {argument.name: argument for argument in (*op.inputs, *op.attributes)}
-    arguments = [argument_text(by_name[name], parameter) for name, parameter in api_parameters(op).items()]
+    arguments = [
+        argument_text(op, by_name[name], parameter) for name, parameter in api_parameters(op).items()
+    ]
     results = [result_text(op, output) for output in op.outputs]
     has_seed = any("seed" in name for name in by_name) and "_grad" not in op.name
     traits = {

@@ -1,7 +1,7 @@
 """What the Paddle wheel knows of its ops.
 
 The wheel has no op YAML, but each op class in its headers exports a static `GetOpInfo()`. This calls those
-functions and reads the structs of `op_yaml_info_util.h` from memory, so it needs the Linux x86-64 wheel (libstdc++).
+functions and reads the structs of `op_yaml_info_util.h` from memory, so it needs the Linux x86-64 wheel.
 The headers add what the structs lack: traits, the order of the arguments, and their defaults.
 """
 

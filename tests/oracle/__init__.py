@@ -38,7 +38,7 @@ def gradients(path, inputs, cotangents):
 def shapes(path, inputs):
     """For each top-level op, in order: (its name, the shape of each result at run time).
 
-    None stands for a result that is no dense tensor, or an unused one after the first, which may never be set.
+    None stands for a result that is no dense tensor, or an unused one after the first, which may be unset.
     """
     return _ask(tasks.trace_shapes, path, dict(inputs))
 

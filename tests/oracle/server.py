@@ -74,7 +74,7 @@ def serve(client):
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             is_isolated, module, job = client.recv()
-            with contextlib.suppress(Exception):  # only saves each worker the import; the worker reports faults
+            with contextlib.suppress(Exception):  # spares each worker the import; workers report faults
                 importlib.import_module(module)
             worker = Worker(client) if is_isolated else (warm := warm or Worker(client))
             went_well, reply = worker.ask(job)

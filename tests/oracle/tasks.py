@@ -168,7 +168,9 @@ def _trace(path, inputs, probe):
                 for index, x in enumerate(op.results())
             ]
             results = [op.operand_source(0)] if op.name() == "pd_op.fetch" else op.results()
-            rows.append((op.name(), [probe(x) if ok else None for x, ok in zip(results, is_set, strict=True)]))
+            rows.append(
+                (op.name(), [probe(x) if ok else None for x, ok in zip(results, is_set, strict=True)])
+            )
         paddle.pir.reset_insertion_point_to_end()
     _take_outputs(program)
     arrays = iter(_run(program, path, inputs, [x for _, probes in rows for x in probes if x is not None]))

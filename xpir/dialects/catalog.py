@@ -3,10 +3,11 @@
 `catalog.tsv` holds one row an op, written by `tools/make_catalog.py`. A row is parsed on first use.
 Its columns are the name, the arguments in the order of Paddle's API, the results, the kernel and the traits:
 
-    pd_op.scale_ | x: tensor; scale: $Scalar(float32) = 1.0; bias: Scalar(float32) = 0.0; ... | out: tensor = x | scale
+    pd_op.clip_ | x: tensor; min: $Scalar(float32); max: $Scalar(float32) | out: tensor = x | clip | -
 
 `?` marks what may be absent, `[]` a list, `...` any number of operands, and `$` a mutable attribute (one that
-programs pass as an operand). A result `= x` overwrites operand x, `~ x` shares its memory, and `=~ x` does both.
+programs pass as an operand). A result `= x` overwrites operand x, `~ x` shares its memory, and `=~ x` is an
+in-place view, such as that of `reshape_`.
 """
 
 import json
