@@ -29,7 +29,8 @@ RANDOM = """
 """
 # Their kernels return the first operand's memory, though Paddle's op info does not say so.
 VIEWS = """
-    as_strided depend index_select_strided shadow_feed share_data share_data_sr view_dtype view_shape view_slice
+    as_strided depend index_select_strided shadow_feed share_data share_data_sr
+    view_dtype view_shape view_slice
 """
 # The CPU wheel is built without CINN, so these rows follow paddle/cinn/hlir/dialect/operator/ir.
 REDUCE = "x: tensor; axis: i64[]; keepdim: bool"
