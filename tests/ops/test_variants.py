@@ -50,7 +50,7 @@ def grad_call(sample):
         if x.default is not catalog.REQUIRED
     }
     known = {"reduce_all": False} | defaults | sample.arguments | results
-    known[seed] = floats(*first.shape, dtype=first.dtype.name)
+    known[seed] = floats(*first.shape, dtype=first.dtype.name, seed=11)
     return Sample(signature.name, {name: known[name] for name in signature.arguments if name in known})
 
 
