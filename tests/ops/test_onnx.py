@@ -49,4 +49,5 @@ def test_other_opsets(sample):
         try:
             check(sample, opset=opset)
         except UnsupportedError:
-            assert opset < DEFAULT_OPSET or is_complex(sample)  # An op may need a later opset.
+            # An op may need a later opset; ONNX Runtime's random numbers need an earlier one.
+            assert opset < DEFAULT_OPSET or is_complex(sample) or sample.draws

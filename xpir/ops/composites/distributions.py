@@ -165,7 +165,7 @@ def dirichlet(alpha: Tensor) -> Tensor:
 
 @composite()
 def binomial(count: Tensor, prob: Tensor) -> Tensor:
-    """The median of the trials' uniform draws has a beta distribution. Each step settles the half on one side."""
+    """The median of the trials' uniform draws has a beta distribution, and settles half of them."""
 
     def halve(hits: Tensor, n: Tensor, p: Tensor) -> list[Tensor]:
         below = op.floor(n / 2) + 1

@@ -1,4 +1,4 @@
-"""Fourier transforms and framing. The definitions multiply by the transform's matrix; the kernels are FFTs."""
+"""Fourier transforms and framing. The definitions are matrix products; the kernels are FFTs."""
 
 import math
 from collections.abc import Sequence
@@ -114,7 +114,7 @@ def _(x: np.ndarray, axes: Axes, normalization: Any, forward: bool, last_dim_siz
 
 
 def _frame_places(length: Dim, count: Dim, hop_length: int, axis: int) -> Tensor:
-    """Where each element of each frame lies in the signal. At the front, frames come first; at the back, last."""
+    """Where each element of each frame lies in the signal. The axis of the frames is the outer one."""
     require(axis in (0, -1), f"the axis must be 0 or -1, not {axis}")
     require(hop_length > 0, "hop_length must be positive")
     starts, offsets = iota(count) * hop_length, iota(length)
