@@ -65,6 +65,7 @@ class Sample:
     depends_on_data: bool = False  # whether a size of a result does
     lacks: dict = field(default_factory=dict)  # behaviour: why it cannot pass. Passing fails the test.
     reference: object = None  # a function of the inputs, where Paddle's CPU build cannot run the op
+    signless: bool = False  # whether results are vectors of arbitrary sign, so that only magnitudes count
     draws: tuple | None = None  # the closed range of random results, which only follow Paddle's distribution
 
     def but(self, **changes):
@@ -152,6 +153,8 @@ class Sample:
             if actual.dtype.name in self.halves and expected.dtype == np.float32:
                 expected = expected.astype(actual.dtype)
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+            if self.signless:
+                actual, expected = abs(actual), abs(expected)
             if self.draws:
                 assert_same_distribution(actual, expected, *self.draws)
                 continue

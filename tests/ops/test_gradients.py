@@ -70,6 +70,8 @@ def slopes(sample):
 
     for name, x in float_inputs(sample).items():
         direction = floats(*x.shape, dtype="float64", seed=3)
+        if x.ndim > 1 and x.shape[-1] > 1 and np.array_equal(x, x.mT):  # a symmetric matrix must stay so
+            direction = direction + direction.mT
         left, middle, right = (loss(name, direction * STEP * sign) for sign in (-1, 0, 1))
         yield name, direction, (middle - left) / STEP, (right - middle) / STEP
 
