@@ -19,7 +19,10 @@ from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.ops import Tensor, op
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.dtypes import dtype_name, is_inexact
+from xpir.ops.interface import inputs_of
 from xpir.ops.scope import MAX_DATA
+from xpir.ops.tensor import tensors_in
+from xpir.symbolic import Dim, Undecided, symbols_of
 from xpir.transforms.optimiser.constants import Constants
 from xpir.transforms.rewriting import erase, replace_uses
 
@@ -38,7 +41,9 @@ class Editor(Emitter):
         self.frozen = _frozen_ops(module, self.shapes.unresolved)
         self.constants = Constants(self.shapes, self.weights, self.frozen)
         self._added: dict[str, np.ndarray] = {}
-        self._fresh: set[Operation] = set()
+        self._fresh: dict[Operation, None] = {}
+        inputs = tensors_in([self.shapes[value] for value in inputs_of(module).values()])
+        self._input_symbols = {name for x in inputs for size in x.shape for name in symbols_of(size)}
         self.on_erase: Callable[[Operation], None] = lambda _: None
         # A program that has no weights file must not come to need one.
         names = parameter_names(module)
@@ -69,8 +74,16 @@ class Editor(Emitter):
         with self.at(InsertPoint.at_start(self.module.body.block)):
             return self.emit(PARAMETER, [], {"parameter_name": name}, [Tensor.of(array).like()])[0]
 
+    def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
+        """Only the inputs are sure to outlive every edit, so any other symbol must be read from `near`."""
+        at_hand = {size for tensor in near for size in tensor.shape}
+        for dim in map(self.scope.constraints.simplify, dims):
+            if dim not in at_hand and not symbols_of(dim) <= self._input_symbols:
+                raise Undecided(f"{dim} does not follow from the inputs' sizes")
+        return super().sizes(dims, near)
+
     def insert(self, operation: Operation, results: Sequence[Any]) -> list[Any]:
-        self._fresh.add(operation)
+        self._fresh[operation] = None
         return super().insert(operation, results)
 
     # Replacing

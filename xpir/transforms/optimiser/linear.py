@@ -1,18 +1,34 @@
 """Convolutions and matrix products with constant weights, seen as one kind of layer."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from xpir.ops import Tensor, known, op
-from xpir.ops.spatial import is_channels_last, pad_pairs
-from xpir.transforms.optimiser.affine import FLOATS
-from xpir.transforms.optimiser.rules import Call, array, is_constant, weight
+from xpir.ops.spatial import are_fixed, is_channels_last, pad_pairs
+from xpir.transforms.optimiser.affine import FLOATS, affine_after, affine_before
+from xpir.transforms.optimiser.rules import Call, array, is_constant, is_private, private_producer, weight
 
 CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv3d")
 TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
 LAYERS = (*CONVOLUTIONS, *TRANSPOSED, "matmul")
+BLOCK = 16  # CPU runtimes compute this many channels at once, so fewer cost the same
+ACTIVATIONS = (
+    *("relu", "relu6", "leaky_relu", "sigmoid", "hardsigmoid", "hardswish"),
+    *("swish", "silu", "gelu", "tanh"),
+)
+Pads: TypeAlias = Sequence[tuple[Any, Any]]
+
+
+class Folded(NamedTuple):
+    """A layer with the affine steps after it: its blocks, its bias, and the tensor that those give."""
+
+    blocks: np.ndarray
+    bias: np.ndarray
+    out: Tensor
 
 
 class Layer:
@@ -24,7 +40,7 @@ class Layer:
         self.is_matmul, self.is_transposed = call.name == "matmul", call.name in TRANSPOSED
         self.axis = -1 if self.is_matmul or is_channels_last(call.data_format) else 1
         self.groups = 1 if self.is_matmul else call.groups
-        self.window = self.weights.shape[2:]
+        self.window: Any = self.weights.shape[2:]
 
     @staticmethod
     def of(call: Call | None) -> "Layer | None":
@@ -38,6 +54,16 @@ class Layer:
         if call.name in TRANSPOSED and not all(isinstance(size, int) for size in call.output_size):
             return None
         return Layer(call)
+
+    @staticmethod
+    def making(x: Tensor) -> "Layer | None":
+        """The layer that makes `x`, through any affine steps, for one reader alone."""
+        for axis in (1, -1):
+            if is_private(x) and x.ndim > 1:
+                layer = Layer.of(private_producer(affine_before(x, axis).x, *LAYERS))
+                if layer and layer.axis == axis and affine_after(layer.out, axis).out is x:
+                    return layer
+        return None
 
     @property
     def _is_input_first(self) -> bool:
@@ -64,6 +90,45 @@ class Layer:
             return []
         sizes = self.x.shape[2:] if self.axis == 1 else self.x.shape[1:-1]
         return pad_pairs(call.paddings, call.padding_algorithm, sizes, self.window, call.strides)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return () if self.is_matmul else self.call.strides
+
+    @property
+    def taps(self) -> int:
+        return prod(self.window)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a dense convolution of channels-first images, with a solid window and fixed pads."""
+        return (
+            (self.axis, self.groups, len(self.window)) == (1, 1, 2)
+            and self.call.dilations == (1, 1)
+            and all(are_fixed(*pair) and min(pair) >= 0 for pair in self.pads)
+        )
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether it only mixes the channels of each position."""
+        is_bare = all(pair == (0, 0) for pair in self.pads) and prod(self.strides) == 1
+        return is_bare and self.taps == self.groups == 1 and not self.is_transposed
+
+    @property
+    def keeps_size(self) -> bool:
+        """Whether it is plain, and gives an image of the size of its input."""
+        return (
+            self.is_plain
+            and self.strides == (1, 1)
+            and not self.is_transposed
+            and all(sum(pair) == taps - 1 for pair, taps in zip(self.pads, self.window, strict=True))
+        )
+
+    @cached_property
+    def folded(self) -> Folded:
+        after = affine_after(self.out, self.axis)
+        gain, bias = after.vectors(self.outputs)
+        return Folded(self.scaled(outputs=gain), bias, after.out)
 
     @property
     def reads_every_tap(self) -> bool:
@@ -101,3 +166,24 @@ class Layer:
         if self.is_matmul:
             return op.matmul(x, self.stored(blocks), False, self.call.transpose_y)
         return self.call.again(x=x, input=x, filter=self.stored(blocks), **changes)
+
+
+def explicit(pads: Pads) -> dict[str, Any]:
+    """The arguments that give a convolution these pads."""
+    is_even = all(before == after for before, after in pads)
+    amounts = [amount for pair in pads for amount in pair[is_even:]]
+    return {"paddings": amounts, "padding_algorithm": "EXPLICIT"}
+
+
+def convolved(
+    x: Tensor, filters: np.ndarray, pads: Pads, like: Tensor, strides: Sequence[int] = (1, 1)
+) -> Tensor:
+    """A dense convolution, whose weights are named after `like`."""
+    return op.conv2d(x, weight(filters, like), strides, **explicit(pads))
+
+
+def mixing(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """The weights, as (outputs, inputs, *window), of two layers in a row, of which one has a single tap."""
+    if inner[0, 0].size == 1:
+        return np.moveaxis(np.tensordot(outer, inner.reshape(inner.shape[:2]), (1, 0)), -1, 1)
+    return np.tensordot(outer.reshape(outer.shape[:2]), inner, (1, 0))

@@ -11,13 +11,26 @@ from xpir.errors import UnsupportedError
 from xpir.transforms import run_pipeline
 from xpir.transforms.cse import CommonSubexpressionElimination
 from xpir.transforms.dce import remove_dead_ops
+from xpir.transforms.optimiser.control_flow import HoistInvariants, InlineBranches
 from xpir.transforms.optimiser.editor import Editor
 from xpir.transforms.optimiser.fold_affine import FoldAffine
 from xpir.transforms.optimiser.fold_constants import FoldConstants
-from xpir.transforms.optimiser.rules import Target
+from xpir.transforms.optimiser.merge_layers import MergeLayers, MergeSiblings
+from xpir.transforms.optimiser.recognise import RecogniseOps
+from xpir.transforms.optimiser.rules import Optimisation, Target
 from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
+from xpir.transforms.optimiser.targets import TuneForOnnx, TuneForPaddle
+from xpir.transforms.optimiser.upsampling import ConvolveBeforeUpsampling, ExpandTransposed
 
-STAGES = (DropIdentities, MergeLayouts, FoldAffine, FoldConstants)
+_TIDY = (InlineBranches, HoistInvariants, DropIdentities, MergeLayouts, RecogniseOps)
+_FOLD = (FoldAffine, MergeLayers, MergeSiblings)
+_RESHAPE = (ConvolveBeforeUpsampling, ExpandTransposed)
+STAGES: dict[Target, tuple[type[Optimisation], ...]] = {
+    "paddle": (*_TIDY, *_FOLD, *_RESHAPE, TuneForPaddle, FoldConstants),
+    "onnx": (*_TIDY, *_FOLD, *_RESHAPE, TuneForOnnx, FoldConstants),
+    "numpy": (*_TIDY, *_FOLD, *_RESHAPE, FoldConstants),
+    "mlir": (*_TIDY, *_FOLD, FoldConstants),
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Optimize(ModulePass):
         remove_dead_ops(op)
         CommonSubexpressionElimination().apply(ctx, op)
         program = Editor(op)
-        for stage in STAGES:
+        for stage in STAGES[self.target]:
             stage(self.target).rewrite(program)
         program.finish()
         CommonSubexpressionElimination().apply(ctx, op)

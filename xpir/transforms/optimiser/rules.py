@@ -187,8 +187,9 @@ class _Rules(RewritePattern):
                 try:
                     new = each(call)
                 except Undecided:  # it depends on a size, or on data
-                    new = None
+                    new = {}
                 if new is not None:
                     pairs = new.items() if isinstance(new, Mapping) else [(call.out, new)]
                     program.substitute([(old.value, tensor) for old, tensor in pairs])
-                    return
+                    if pairs:
+                        return

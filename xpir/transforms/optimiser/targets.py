@@ -1,0 +1,101 @@
+"""Spellings that one runtime runs much faster than others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xpir.ops import Tensor, op
+from xpir.transforms.optimiser.affine import STEPS, affine_after, affine_step
+from xpir.transforms.optimiser.linear import ACTIVATIONS, CONVOLUTIONS, LAYERS, Layer
+from xpir.transforms.optimiser.rules import (
+    Call,
+    Optimisation,
+    Replacement,
+    is_private,
+    producer,
+    rule,
+    weight,
+)
+from xpir.transforms.optimiser.upsampling import Enlarged
+
+_EPSILON = 2.0**-16  # 1 less this is exact, and accelerators refuse a smaller one
+_LOOKBACK = 5
+_WIDE = 32
+
+
+def _is_feature_map(x: Tensor) -> bool:
+    """Whether `x` comes from a convolution, in a few steps that keep a runtime's own layout."""
+    if x.ndim != 4 or x.dtype != "float32" or not isinstance(x.shape[1], int):
+        return False
+    for _ in range(_LOOKBACK):
+        call = producer(x, *CONVOLUTIONS, *ACTIVATIONS, *STEPS, "pool2d")
+        if call is None or call.name in CONVOLUTIONS:
+            return call is not None and call.data_format == "NCHW"
+        step = affine_step(call) if call.name in STEPS else None
+        x = step.x if step else call.x
+    return False
+
+
+@dataclass(frozen=True)
+class TuneForOnnx(Optimisation):
+    """Keeps images in ONNX Runtime's blocked layout, which a sum with a constant or a mean would leave."""
+
+    name = "tune-for-onnx"
+
+    @rule(*STEPS)
+    def affine_as_batch_norm(self, call: Call) -> Replacement:
+        first = affine_step(call) if call.out.ndim == 4 else None
+        if first is None or not first.is_along(1) or not _is_feature_map(x := first.x):
+            return None
+        chain = first.then(affine_after(first.out, 1))
+        if not chain.is_along(1) or (is_private(x) and producer(x, *LAYERS)):
+            return None
+        gain, shift = chain.vectors(x.shape[1])
+        vectors = [np.zeros_like(gain), np.full_like(gain, 1 - _EPSILON), gain, shift]
+        mean, variance, scale, bias = (weight(vector, x) for vector in vectors)
+        return {
+            chain.out: op.batch_norm(
+                x, mean, variance, scale, bias, True, 0.9, _EPSILON, "NCHW", True, False
+            )[0]
+        }
+
+    @rule("mean")
+    def mean_as_pool(self, call: Call) -> Replacement:
+        if not (call.keepdim and _is_feature_map(call.x) and sorted(int(a) % 4 for a in call.axis) == [2, 3]):
+            return None
+        return op.pool2d(call.x, [1, 1], [1, 1], [0, 0], False, True, "NCHW", "avg", False, True, "EXPLICIT")
+
+    @rule("matmul")
+    def bias_as_row(self, call: Call) -> Replacement:
+        """For a very wide result, one more input of ones costs less than a pass that adds the bias."""
+        layer = Layer.of(call)
+        if (
+            layer is None
+            or layer.x.ndim < 3
+            or layer.outputs < _WIDE * layer.inputs
+            or not layer.folded.bias.any()
+        ):
+            return None
+        blocks, bias, out = layer.folded
+        x = op.pad(layer.x, [0, 0] * (layer.x.ndim - 1) + [0, 1], 1.0)
+        return {out: layer(x, _with_column(blocks, bias))}
+
+
+def _with_column(blocks: np.ndarray, column: np.ndarray) -> np.ndarray:
+    # Stacked as the weights are mostly stored, so that they are copied in whole rows.
+    return np.concatenate([blocks[0].T, column.astype(blocks.dtype)[None]]).T[None]
+
+
+@dataclass(frozen=True)
+class TuneForPaddle(Optimisation):
+    """Avoids what Paddle's predictor cannot run."""
+
+    name = "tune-for-paddle"
+
+    @rule("nearest_interp")
+    def upsampling_as_repeats(self, call: Call) -> Replacement:
+        """oneDNN's kernel fails on some of the layouts that convolutions give it."""
+        source = Enlarged.of(call) if call.x.dtype == "float32" else None
+        return source and op.repeat_interleave(
+            op.repeat_interleave(source.x, source.factor, 3), source.factor, 2
+        )

@@ -1,0 +1,152 @@
+"""Convolutions of enlarged images, done at the low resolution."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from xpir.ops import Tensor, known, known_same, op
+from xpir.transforms.optimiser.affine import biased
+from xpir.transforms.optimiser.linear import BLOCK, Layer, convolved, mixing
+from xpir.transforms.optimiser.phases import in_phases, over_doubled, spread_out
+from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, private_producer, producer, rule
+
+# Paddle finds a pixel's source in floating point, which is exact for these.
+_FACTORS = (2, 4, 8, 16, 32)
+_MOVE = 64  # moving one number costs about as much as this many products
+
+
+class Enlarged(NamedTuple):
+    """An image with each row and each column of `x` repeated."""
+
+    x: Tensor
+    factor: int
+
+    @staticmethod
+    def of(call: Call | None) -> "Enlarged | None":
+        if call is None or call.x.ndim != 4 or call.data_format != "NCHW" or call.interp_method != "nearest":
+            return None
+        if call.align_corners or call.scale_tensor is not None:
+            return None
+        for factor in _FACTORS:
+            is_asked = all(scale == factor for scale in call.scale[:2])
+            if is_asked and known_same([size * factor for size in call.x.shape[2:]], call.out.shape[2:]):
+                return Enlarged(call.x, factor)
+        return None
+
+    def image(self) -> Tensor:
+        if self.factor == 1:
+            return self.x
+        scale = [float(self.factor)] * 2
+        return op.nearest_interp(self.x, None, None, None, "NCHW", -1, -1, -1, scale, "nearest", False, 0)
+
+    def halved(self) -> Tensor:
+        return Enlarged(self.x, self.factor // 2).image()
+
+
+def _enlarged(x: Tensor) -> Enlarged | None:
+    return Enlarged.of(producer(x, "nearest_interp"))
+
+
+def _has_pixels(x: Tensor) -> bool:
+    return all(known(size > 0) for size in x.shape)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else op.concat(parts, 1)
+
+
+def _saving(layer: Layer) -> int:
+    """The products, for each input and output, that a doubled image saves."""
+    return layer.taps - int(np.prod([size // 2 + 1 for size in layer.window]))
+
+
+@dataclass(frozen=True)
+class ConvolveBeforeUpsampling(Optimisation):
+    """Moves a convolution before the nearest-neighbour upsampling of its input, or of a part or a term of it."""
+
+    name = "convolve-before-upsampling"
+
+    @rule("conv2d")
+    def pointwise(self, call: Call) -> Replacement:
+        layer = Layer.of(call)
+        if not (layer and layer.is_plain and layer.is_pointwise and (source := _enlarged(layer.x))):
+            return None
+        blocks, bias, out = layer.folded
+        return {out: Enlarged(biased(layer(source.x, blocks), bias, 1), source.factor).image()}
+
+    @rule("conv2d")
+    def over_parts(self, call: Call) -> Replacement:
+        layer = Layer.of(call)
+        if not (layer and layer.keeps_size and _has_pixels(layer.x)):
+            return None
+        concat = private_producer(layer.x, "concat")
+        parts = concat.x if concat and concat.axis in (1, -3) else [layer.x]
+        sources = [_enlarged(part) for part in parts]
+        if not any(sources) or not all(isinstance(part.shape[1], int) for part in parts):
+            return None
+        is_low = np.repeat([source is not None for source in sources], [part.shape[1] for part in parts])
+        if is_low.sum() * _saving(layer) < 2 * _MOVE:
+            return None
+        blocks, bias, out = layer.folded
+        low = _joined([source.halved() for source in sources if source])
+        phases = over_doubled(low, blocks[0][:, is_low], layer.pads, layer.weights)
+        if is_low.all():
+            return phases.plus(bias).carried(out)
+        high = _joined([part for part, source in zip(parts, sources, strict=True) if not source])
+        filters = blocks[0][:, ~is_low]
+        if high.shape[1] < BLOCK:  # the larger window then costs less than a sum at the high resolution
+            rest = in_phases(high, filters, layer.pads, layer.weights)
+            phases = phases.plus(bias)
+            return phases._replace(cells=phases.cells + rest).carried(out)
+        return {out: biased(convolved(high, filters, layer.pads, layer.weights), bias, 1) + phases.image()}
+
+    @rule("conv2d")
+    def over_terms(self, call: Call) -> Replacement:
+        """As in a feature pyramid. It pays if the other term comes from fewer channels, which it then reads."""
+        layer = Layer.of(call)
+        add = layer and layer.keeps_size and _has_pixels(layer.x) and private_producer(layer.x, "add")
+        if not layer or not add:
+            return None
+        for one, other in ((add.x, add.y), (add.y, add.x)):
+            source, lateral = _enlarged(one), Layer.making(other)
+            if not (source and lateral and lateral.is_plain and lateral.is_pointwise):
+                continue
+            if not known_same(one.shape, layer.x.shape) or lateral.outputs != layer.inputs:
+                continue
+            if (
+                lateral.folded.bias.any()
+                or layer.inputs * _saving(layer) - lateral.inputs * layer.taps < 2 * _MOVE
+            ):
+                continue
+            blocks, bias, out = layer.folded
+            x = lateral.x
+            if not known_same(other.shape, one.shape):  # the sum may broadcast it, in a small image
+                x = x.expand([one.shape[0], lateral.inputs, *one.shape[2:]])
+            low = over_doubled(source.halved(), blocks[0], layer.pads, layer.weights).image()
+            return {out: biased(layer(x, mixing(blocks[0], lateral.folded.blocks[0])[None]), bias, 1) + low}
+        return None
+
+
+@dataclass(frozen=True)
+class ExpandTransposed(Optimisation):
+    """Writes a transposed convolution as an ordinary one, whose channels are then spread over the image."""
+
+    name = "expand-transposed-convolutions"
+
+    @rule("conv2d_transpose")
+    def transposed(self, call: Call) -> Replacement:
+        layer = Layer.of(call)
+        if not (layer and layer.is_plain and _has_pixels(layer.x)) or call.padding_algorithm == "SAME":
+            return None
+        factor = layer.strides[0]
+        if layer.strides != (factor, factor) or factor == 1 or call.output_size or any(call.output_padding):
+            return None
+        fits = all(
+            size % factor == 0 and max(pair) < size
+            for size, pair in zip(layer.window, layer.pads, strict=True)
+        )
+        if not fits:
+            return None
+        blocks, bias, out = layer.folded
+        return spread_out(layer.x, blocks[0], factor, layer.pads, layer.weights).plus(bias).carried(out)
