@@ -29,6 +29,16 @@ PASSES = {
     "drop-identities": "transforms.optimiser.simplify.DropIdentities",
     "merge-layouts": "transforms.optimiser.simplify.MergeLayouts",
     "fold-affine": "transforms.optimiser.fold_affine.FoldAffine",
+    "inline-branches": "transforms.optimiser.control_flow.InlineBranches",
+    "hoist-invariants": "transforms.optimiser.control_flow.HoistInvariants",
+    "recognise-ops": "transforms.optimiser.recognise.RecogniseOps",
+    "merge-layers": "transforms.optimiser.merge_layers.MergeLayers",
+    "merge-siblings": "transforms.optimiser.merge_layers.MergeSiblings",
+    "convolve-before-upsampling": "transforms.optimiser.upsampling.ConvolveBeforeUpsampling",
+    "expand-transposed-convolutions": "transforms.optimiser.upsampling.ExpandTransposed",
+    "winograd": "transforms.optimiser.winograd.Winograd",
+    "tune-for-onnx": "transforms.optimiser.targets.TuneForOnnx",
+    "tune-for-paddle": "transforms.optimiser.targets.TuneForPaddle",
     "fold-constants": "transforms.optimiser.fold_constants.FoldConstants",
 }
 

@@ -131,15 +131,20 @@ class Layer:
         return Folded(self.scaled(outputs=gain), bias, after.out)
 
     @property
+    def never_overhangs(self) -> bool:
+        """Whether it is no transposed convolution, and its window fits the padded input, which has pixels."""
+        if self.is_matmul or self.is_transposed:
+            return self.is_matmul
+        sizes = self.x.shape[2:] if self.axis == 1 else self.x.shape[1:-1]
+        axes = zip(sizes, self.pads, self.window, self.call.dilations, strict=True)
+        return all(known(size > 0) for size in self.x.shape) and all(
+            known(size + sum(pair) > (taps - 1) * dilation) for size, pair, taps, dilation in axes
+        )
+
+    @property
     def reads_every_tap(self) -> bool:
         """Whether each result sees the input through its whole window, and no zeros of padding."""
-        is_inside = all(pair == (0, 0) for pair in self.pads)
-        if self.is_matmul or self.is_transposed or not is_inside:
-            return self.is_matmul
-        # Paddle lets one window overhang an input that is too small for it.
-        sizes = self.x.shape[2:] if self.axis == 1 else self.x.shape[1:-1]
-        steps = zip(sizes, self.window, self.call.dilations, strict=True)
-        return all(known(size > (taps - 1) * dilation) for size, taps, dilation in steps)
+        return all(pair == (0, 0) for pair in self.pads) and self.never_overhangs
 
     def scaled(self, inputs: np.ndarray | None = None, outputs: np.ndarray | None = None) -> np.ndarray:
         """The blocks, with a gain for each input and for each output."""
@@ -187,3 +192,13 @@ def mixing(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
     if inner[0, 0].size == 1:
         return np.moveaxis(np.tensordot(outer, inner.reshape(inner.shape[:2]), (1, 0)), -1, 1)
     return np.tensordot(outer.reshape(outer.shape[:2]), inner, (1, 0))
+
+
+def is_image_mean(call: Call) -> bool:
+    """Whether a `mean` or a `pool2d` averages each channel of a channels-first image to one pixel."""
+    if call.name == "mean":
+        return call.keepdim and call.x.ndim == 4 and sorted(int(axis) % 4 for axis in call.axis) == [2, 3]
+    is_whole = call.global_pooling or (call.adaptive and call.kernel_size == (1, 1))
+    return (
+        is_whole and (call.pooling_type, call.data_format) == ("avg", "NCHW") and call.out.shape[2:] == (1, 1)
+    )

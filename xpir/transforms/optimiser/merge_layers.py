@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 from xpir.ops import Tensor, known_same, op
 from xpir.symbolic import ceil_div
 from xpir.transforms.optimiser.affine import FLOATS, biased
-from xpir.transforms.optimiser.linear import BLOCK, CONVOLUTIONS, Layer, explicit, mixing
+from xpir.transforms.optimiser.linear import BLOCK, CONVOLUTIONS, Layer, explicit, is_image_mean, mixing
 from xpir.transforms.optimiser.rules import (
     Call,
     Optimisation,
@@ -19,6 +19,7 @@ from xpir.transforms.optimiser.rules import (
     editor,
     is_private,
     private_producer,
+    producer,
     rule,
 )
 
@@ -52,6 +53,15 @@ class MergeLayers(Optimisation):
         shaper = outer if inner.is_pointwise else inner
         merged = shaper(inner.x, mixing(second.blocks[0], first.blocks[0])[None])
         return {second.out: biased(merged, bias, outer.axis)}
+
+    @rule("pool2d", "mean")
+    def mean_first(self, call: Call) -> Replacement:
+        """The mean of a widening layer's image is that layer on the mean."""
+        layer = Layer.of(producer(call.x, "conv2d"))
+        if not (layer and layer.is_plain and layer.is_pointwise and layer.never_overhangs):
+            return None
+        is_narrow = 2 * layer.inputs <= layer.outputs
+        return layer(call.again(x=layer.x), layer.blocks) if is_narrow and is_image_mean(call) else None
 
     @rule("add")
     def summed(self, call: Call) -> Replacement:

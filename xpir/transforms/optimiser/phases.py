@@ -24,9 +24,11 @@ class Phases(NamedTuple):
         return self._replace(cells=biased(self.cells, np.tile(bias, self.factor**2), 1))
 
     def image(self) -> Tensor:
-        # With the channels last, this moves whole runs of memory.
         count, channels, height, width = self.cells.shape
         f = self.factor
+        if channels == f * f and not any(map(any, self.crops)):
+            return op.pixel_shuffle(self.cells, f)
+        # With the channels last, this moves whole runs of memory.
         x = op.reshape(self.cells.transpose([0, 2, 3, 1]), [0, 0, 0, f, channels // f])
         x = x.transpose([0, 1, 3, 2, 4]).reshape([count, height * f, width * f, channels // f**2])
         if any(map(any, self.crops)):

@@ -21,13 +21,14 @@ from xpir.transforms.optimiser.rules import Optimisation, Target
 from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
 from xpir.transforms.optimiser.targets import TuneForOnnx, TuneForPaddle
 from xpir.transforms.optimiser.upsampling import ConvolveBeforeUpsampling, ExpandTransposed
+from xpir.transforms.optimiser.winograd import Winograd
 
 _TIDY = (InlineBranches, HoistInvariants, DropIdentities, MergeLayouts, RecogniseOps)
 _FOLD = (FoldAffine, MergeLayers, MergeSiblings)
 _RESHAPE = (ConvolveBeforeUpsampling, ExpandTransposed)
 STAGES: dict[Target, tuple[type[Optimisation], ...]] = {
     "paddle": (*_TIDY, *_FOLD, *_RESHAPE, TuneForPaddle, FoldConstants),
-    "onnx": (*_TIDY, *_FOLD, *_RESHAPE, TuneForOnnx, FoldConstants),
+    "onnx": (*_TIDY, *_FOLD, *_RESHAPE, Winograd, TuneForOnnx, FoldConstants),
     "numpy": (*_TIDY, *_FOLD, *_RESHAPE, FoldConstants),
     "mlir": (*_TIDY, *_FOLD, FoldConstants),
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from xpir.ops import Tensor, op
 from xpir.transforms.optimiser.affine import STEPS, affine_after, affine_step
-from xpir.transforms.optimiser.linear import ACTIVATIONS, CONVOLUTIONS, LAYERS, Layer
+from xpir.transforms.optimiser.linear import ACTIVATIONS, CONVOLUTIONS, LAYERS, Layer, is_image_mean
 from xpir.transforms.optimiser.rules import (
     Call,
     Optimisation,
@@ -61,7 +61,7 @@ class TuneForOnnx(Optimisation):
 
     @rule("mean")
     def mean_as_pool(self, call: Call) -> Replacement:
-        if not (call.keepdim and _is_feature_map(call.x) and sorted(int(a) % 4 for a in call.axis) == [2, 3]):
+        if not (is_image_mean(call) and _is_feature_map(call.x)):
             return None
         return op.pool2d(call.x, [1, 1], [1, 1], [0, 0], False, True, "NCHW", "avg", False, True, "EXPLICIT")
 

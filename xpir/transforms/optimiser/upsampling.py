@@ -6,10 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from xpir.ops import Tensor, known, known_same, op
+from xpir.ops.spatial import padded
+from xpir.ops.tensor import END
 from xpir.transforms.optimiser.affine import biased
 from xpir.transforms.optimiser.linear import BLOCK, Layer, convolved, mixing
 from xpir.transforms.optimiser.phases import in_phases, over_doubled, spread_out
-from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, private_producer, producer, rule
+from xpir.transforms.optimiser.rules import (
+    Call,
+    Optimisation,
+    Replacement,
+    private_producer,
+    producer,
+    rule,
+    weight,
+)
 
 # Paddle finds a pixel's source in floating point, which is exact for these.
 _FACTORS = (2, 4, 8, 16, 32)
@@ -108,24 +118,49 @@ class ConvolveBeforeUpsampling(Optimisation):
         add = layer and layer.keeps_size and _has_pixels(layer.x) and private_producer(layer.x, "add")
         if not layer or not add:
             return None
-        for one, other in ((add.x, add.y), (add.y, add.x)):
-            source, lateral = _enlarged(one), Layer.making(other)
+        for one, term in ((add.x, add.y), (add.y, add.x)):
+            source, (other, gate) = _enlarged(one), _ungated(term)
+            lateral = Layer.making(other)
             if not (source and lateral and lateral.is_plain and lateral.is_pointwise):
                 continue
             if not known_same(one.shape, layer.x.shape) or lateral.outputs != layer.inputs:
                 continue
-            if (
-                lateral.folded.bias.any()
-                or layer.inputs * _saving(layer) - lateral.inputs * layer.taps < 2 * _MOVE
-            ):
+            saving = layer.inputs * _saving(layer) - lateral.inputs * layer.taps
+            if lateral.folded.bias.any() or saving < _MOVE * (2 if gate is None else 5):
                 continue
-            blocks, bias, out = layer.folded
-            x = lateral.x
+            (blocks, bias, out), x, inner = layer.folded, lateral.x, lateral.folded.blocks[0]
             if not known_same(other.shape, one.shape):  # the sum may broadcast it, in a small image
                 x = x.expand([one.shape[0], lateral.inputs, *one.shape[2:]])
-            low = over_doubled(source.halved(), blocks[0], layer.pads, layer.weights).image()
-            return {out: biased(layer(x, mixing(blocks[0], lateral.folded.blocks[0])[None]), bias, 1) + low}
+            low = over_doubled(source.halved(), blocks[0], layer.pads, layer.weights)
+            if gate is None:
+                return {out: biased(layer(x, mixing(blocks[0], inner)[None]), bias, 1) + low.image()}
+            return {out: _through_gate(x, inner, gate, layer) + low.plus(bias).image()}
         return None
+
+
+def _ungated(x: Tensor) -> tuple[Tensor, Tensor | None]:
+    """`x` as an image times a gain for each sample and channel, if it is that."""
+    if product := private_producer(x, "multiply"):
+        for image, gate in ((product.x, product.y), (product.y, product.x)):
+            if gate.dtype == image.dtype and known_same(gate.shape, (*x.shape[:2], 1, 1)):
+                return image, gate
+    return x, None
+
+
+def _through_gate(x: Tensor, inner: np.ndarray, gate: Tensor, layer: Layer) -> Tensor:
+    """`layer(gate * inner(x))`. Each sample has filters of its own, so it is a matrix product of shifted rows."""
+    (height, width), count = layer.window, layer.outputs
+    basis = np.einsum("omhw,mi->mwohi", layer.folded.blocks[0], inner[:, :, 0, 0])
+    filters = op.reshape(gate, [0, -1]) @ weight(basis.reshape(layer.inputs, -1), layer.weights)
+    x = padded(x, layer.pads)
+    rows = _joined([x.along(2, i, i + 1 - height or END) for i in range(height)])
+    y = op.reshape(filters, [0, width * count, -1]) @ op.reshape(rows, [0, 0, -1])
+    y = y.reshape([*y.shape[:2], *rows.shape[2:]])
+    first, *rest = [
+        op.slice(y, [1, 3], [i * count, i], [(i + 1) * count, i + 1 - width or END], [1, 1], [])
+        for i in range(width)
+    ]
+    return sum(rest, first)
 
 
 @dataclass(frozen=True)
