@@ -39,10 +39,14 @@ class Spatial(Primitive):
     data_format: str
     IMAGES: Sequence[str] = ("x",)  # the operands that have that layout, as the first result does
 
+    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
+        super().__init__(name, arguments)
+        self.arguments = arguments
+
     def decompose(self) -> Any:
         if not is_channels_last(self.data_format):
             return None
-        images = {name: getattr(self, name) for name in self.IMAGES}
+        images = {name: self.arguments[name] for name in self.IMAGES}
         require(all(x.ndim > 2 for x in images.values()), "an image needs a rank of 3 or more")
         moved = {name: x.moveaxis(-1, 1) for name, x in images.items()}
         layout = "NCDHW" if "3d" in self.name else "NCHW"
@@ -51,7 +55,7 @@ class Spatial(Primitive):
 
     def again(self, name: str, **changes: Any) -> Any:
         """Call an op of the same family with the arguments of this call, but for `changes`."""
-        name, given = f"pd_op.{name}", self.__dict__ | changes
+        name, given = f"pd_op.{name}", self.arguments | changes
         signature: Any = catalog.signature(name)
         return op[name](**{key: given[key] for key in signature.arguments if key in given})
 

@@ -36,6 +36,7 @@ SAMPLES = [
     call("conv3d_transpose", VOLUME, weights(2, 2, 2, 1, 3), [2, 1, 2], [0, 0, 1], [1, 0, 1]),
     call("conv3d_transpose", VOLUME, weights(3, 1, 2, 1, 2), [1, 2, 1], data_format="NHWC"),
     call("conv2d_grad", X, W, floats(2, 6, 4, 3), [2, 2], [1, 0], **PLAIN),
+    call("conv2d_grad", X, W, floats(2, 6, 2, 2), [3, 3], [0, 0], **PLAIN).but(results=(1,)),
     call(
         "conv2d_grad",
         *(LAST, weights(6, 2, 3, 2), floats(2, 4, 2, 6), [2, 3], [0, 0]),

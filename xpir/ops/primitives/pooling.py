@@ -213,10 +213,6 @@ class PoolGrad(Pool):
         super().__init__(name, arguments)
         self.pooled = self.__dict__.pop("out")  # `out` is this call's own result
 
-    def decompose(self) -> Tensor | None:
-        self.out = self.pooled
-        return super().decompose()
-
     def in_general(self) -> Tensor:
         x, g, bins = self.x, self.out_grad, self.bins()
         if self.is_max:
