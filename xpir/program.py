@@ -127,6 +127,13 @@ class Program:
         target = "onnx" if Path(path).suffix.lower() == ".onnx" else "mlir"
         export(self.optimised(target).module, Path(path), **options)
 
+    def view(self, path: str | os.PathLike[str], inputs: Mapping[str, Any] | None = None) -> None:
+        """Draw it, as .svg or .html. With `inputs`, it is run, and each op shows its time."""
+        from xpir.view.files import draw
+
+        title = "program" if self.source is None else f"{self.source.parent.name}/{self.source.name}"
+        draw(self.module, Path(path), title, inputs)
+
     def __str__(self) -> str:
         return format_program(self.module, ".mlir")
 

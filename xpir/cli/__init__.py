@@ -26,6 +26,7 @@ COMMANDS = {
     "diff": "name the first op at which two models, or two engines, differ",
     "shard": "spread a model over a mesh of ranks",
     "export": "optimise a model, and write it as ONNX or upstream MLIR",
+    "view": "draw a model, as SVG or as one HTML page",
     "ops": "list what each op supports",
     "irdl": "write the dialects as IRDL, for mlir-opt --irdl-file",
 }

@@ -1,5 +1,6 @@
 """What a plan is made of. Steps read and write the numbered slots of a frame, which belongs to one run."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -18,6 +19,7 @@ from xpir.ops.tensor import Value
 class Timing:
     calls: int = 0
     seconds: float = 0.0
+    by_op: Counter[int] = field(default_factory=Counter)  # by op number; a chain's ops share its time
 
 
 # Time by op name. Ops that ran as one chain share an entry, such as "add+relu".
@@ -56,13 +58,19 @@ class Plan:
             else:
                 start = perf_counter()
                 _run_step(step, frame)
-                timing = frame.profile.setdefault(_label(step), Timing())
-                timing.seconds += perf_counter() - start
-                timing.calls += 1
+                _record(frame.profile, step, perf_counter() - start)
         yielded = [frame[slot] for slot in self.yielded]
         for slot in self.dead:
             frame[slot] = None
         return yielded
+
+
+def _record(profile: Profile, step: Step, seconds: float) -> None:
+    timing = profile.setdefault(_label(step), Timing())
+    timing.seconds += seconds
+    timing.calls += 1
+    numbers = [to_python(op.attributes["origin_id"]) for op in step.ops if "origin_id" in op.attributes]
+    timing.by_op.update({number: seconds / len(numbers) for number in numbers})
 
 
 def _run_step(step: Step, frame: Frame) -> None:

@@ -1,0 +1,1 @@
+"""Drawing a program, as an SVG file or as one HTML page."""

@@ -1,0 +1,93 @@
+"""Where the boxes go. Graphviz decides, from sizes alone: no text of the model's reaches it."""
+
+import json
+from contextlib import redirect_stderr
+from io import StringIO
+from typing import NamedTuple
+
+from xpir.errors import LimitError
+from xpir.extras import require_extra
+from xpir.limits import MAX_DRAWN_OPS
+from xpir.view.diagram import Box, Diagram
+
+LINE_HEIGHT, LETTER_WIDTH, MARGIN = 15, 6.7, 7
+LONGEST_LINE = 64
+_POINTS_PER_INCH = 72
+Rectangle = tuple[float, float, float, float]  # left, top, width, height
+
+
+class Layout(NamedTuple):
+    width: float
+    height: float
+    boxes: dict[Box, Rectangle]
+    regions: list[tuple[str, Rectangle]]
+    edges: list[tuple[Box, Box, list[tuple[float, float]]]]  # with the points of a Bézier curve
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…"
+
+
+def _size(box: Box) -> tuple[float, float]:
+    letters = max(
+        sum(1 if ord(letter) < 0x2E80 else 2 for letter in shortened(text)) for _, text in box.lines
+    )
+    return letters * LETTER_WIDTH + 2 * MARGIN, len(box.lines) * LINE_HEIGHT + MARGIN
+
+
+def lay_out(diagram: Diagram) -> Layout:
+    boxes = diagram.all_boxes
+    if len(boxes) > MAX_DRAWN_OPS:
+        raise LimitError(
+            f"{len(boxes):,} ops are more than the {MAX_DRAWN_OPS:,} that can be drawn; try --outputs"
+        )
+    numbers, labels = {box: i for i, box in enumerate(boxes)}, []
+
+    def statements(level: list[Box]) -> str:
+        text = ""
+        for box in level:
+            width, height = (side / _POINTS_PER_INCH for side in _size(box))
+            text += f"{numbers[box]} [width={width:.3f} height={height:.3f}]\n"
+            for label, inner in box.regions:
+                labels.append(label)
+                text += f"subgraph cluster{len(labels) - 1} {{ margin=18\n{statements(inner)}}}\n"
+        return text
+
+    edges = [f"{numbers[source]} -> {numbers[box]}" for box in boxes for source in box.sources]
+    # A region hangs from its op even where it reads nothing from it.
+    firsts = [(box, inner[0]) for box in boxes for _, inner in box.regions if inner]
+    edges += [f"{numbers[box]} -> {numbers[first]}" for box, first in firsts if box not in first.sources]
+    effort = "nslimit=2 nslimit1=2 mclimit=0.3" if len(boxes) > 300 else ""
+    source = (
+        f'digraph {{ graph [ranksep=0.28 nodesep=0.3 {effort}] node [shape=box fixedsize=true label=""] '
+        f"edge [arrowhead=none]\n{statements(diagram.boxes)}" + "\n".join(edges) + "}"
+    )
+    graph = require_extra("pygraphviz", "view").AGraph(string=source)
+    with redirect_stderr(StringIO()):  # it warns of any graph past 1,000 nodes
+        drawn = graph.draw(format="json0", prog="dot")
+    return _read(json.loads(drawn), boxes, labels)
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(number) for number in text.replace(" ", ",").split(",")]
+
+
+def _read(drawn: dict, boxes: list[Box], labels: list[str]) -> Layout:
+    """Graphviz counts upwards from the bottom, and SVG downwards from the top."""
+    layout = Layout(*_numbers(drawn["bb"])[2:], {}, [], [])  # pyright: ignore[reportCallIssue]
+    by_id = {}
+    for item in drawn.get("objects", ()):
+        if "pos" in item:
+            box = by_id[item["_gvid"]] = boxes[int(item["name"])]
+            (x, y), (width, height) = _numbers(item["pos"]), _size(box)
+            layout.boxes[box] = x - width / 2, layout.height - y - height / 2, width, height
+        elif "nodes" in item:
+            left, bottom, right, top = _numbers(item["bb"])
+            rectangle = left, layout.height - top, right - left, top - bottom
+            layout.regions.append((labels[int(item["name"].removeprefix("cluster"))], rectangle))
+    for edge in drawn.get("edges", ()):
+        if "pos" in edge:
+            flat = _numbers(edge["pos"])
+            points = [(x, layout.height - y) for x, y in zip(flat[::2], flat[1::2], strict=True)]
+            layout.edges.append((by_id[edge["tail"]], by_id[edge["head"]], points))
+    return layout
