@@ -2,9 +2,12 @@
 
 import math
 import operator
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from xpir.dialects.types import numpy_dtype
@@ -12,7 +15,7 @@ from xpir.export.linalg.module import LinalgModule
 from xpir.ops.scope import Origin, Scope
 from xpir.ops.tensor import Tensor
 from xpir.runtime.compiled import iree, upstream
-from xpir.symbolic import broadcast, symbol
+from xpir.symbolic import broadcast, evaluate, product, symbol
 
 ENGINES = [pytest.param(iree, id="iree"), pytest.param(upstream, id="mlir", marks=pytest.mark.upstream)]
 N, M, K = symbol("n"), symbol("m"), symbol("k")
@@ -219,3 +222,32 @@ def test_sorting_scanning_and_sequential_work(engine):
         chosen = x if x[0, 0] else np.full_like(x, 8)
         rest = [x.max(1), x.argmax(1), np.flatnonzero(x[0] > 2), chosen, np.bincount(x[0], minlength=6)]
         check(run(x), [*orders, *rest])
+
+
+@st.composite
+def regroupings(draw):
+    """Two shapes of one size, made of the same factors in any order."""
+    factors = draw(st.lists(st.sampled_from([1, 1, 2, 3, N, M]), max_size=5))
+
+    def grouped(items):
+        cuts = sorted(draw(st.sets(st.integers(1, max(len(items), 1)))) | {0, len(items)})
+        return tuple(product(items[start:stop]) for start, stop in pairwise(cuts))
+
+    return grouped(factors), grouped(draw(st.permutations(factors)))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@settings(max_examples=4)
+@given(cases=st.lists(regroupings(), min_size=12, max_size=12))
+def test_any_reshape_keeps_the_order_of_elements(engine, cases):
+    def form(b, _, *tensors):
+        return [b.reshape(x, new) for x, (_, new) in zip(tensors, cases, strict=True)]
+
+    def sizes(shape):
+        return [evaluate(size, {"n": 2, "m": 5}) for size in shape]
+
+    run = compile_form(engine, form, ([N, M], "float32"), *((old, "float32") for old, _ in cases))
+    arrays = [floats(*sizes(old)) for old, _ in cases]
+    check(
+        run(floats(2, 5), *arrays), [x.reshape(sizes(new)) for x, (_, new) in zip(arrays, cases, strict=True)]
+    )

@@ -15,7 +15,7 @@ from xpir.export.linalg.convert import to_linalg
 from xpir.ops.definition import Rules, definition_of
 from xpir.runtime.compiled import iree, upstream
 
-BATCH = 24
+BATCH = 8  # LLVM's time grows faster than a function does.
 ENGINES = {"linalg": partial(upstream.load, level=0), "iree": iree.load}
 FIRST_CALLS = {sample.name: sample for sample in reversed(labelled().values())}
 finished = {}

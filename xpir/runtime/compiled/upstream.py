@@ -38,6 +38,8 @@ PIPELINE = (
     "--convert-math-to-libm",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
+    "--canonicalize",
+    "--cse",
 )
 # The runner cannot pass arguments, so it runs this and leaves the object code, which ctypes calls.
 IDLE = b"func.func @idle() {\n  return\n}\n"
