@@ -27,6 +27,7 @@ def run_together(engine, samples):
         for number, sample in enumerate(samples):
             sample.add_to(builder, prefix=f"call{number}.")
     exported = to_linalg(builder.module)
+    exported.function.verify()  # As xdsl-opt does after the pass.
     arrays = [array for sample in samples for array in sample.inputs.values()]
     outputs = {sample: {} for sample in samples}
     for name, array in zip(exported.outputs, ENGINES[engine](exported)(arrays), strict=True):

@@ -35,7 +35,7 @@ def element_type(dtype: str) -> Attribute:
     return types.ELEMENT_TYPES[dtype.removeprefix("u")]
 
 
-def tensor_type(shape: Sequence[Dim], dtype: str) -> TensorType:
+def tensor_type(shape: Sequence[Dim], dtype: str) -> TensorType[Any]:
     element_type(dtype)
     return types.tensor_type((dim if isinstance(dim, int) else -1 for dim in shape), dtype.removeprefix("u"))
 
@@ -95,6 +95,7 @@ class Emitter:
         operands: Sequence[SSAValue] = (),
         result_types: Sequence[Attribute] = (),
         blocks: Sequence[Block] = (),
+        /,
         **properties: Attribute,
     ) -> Sequence[SSAValue]:
         op_class, defaults = _op_class(name)

@@ -105,9 +105,9 @@ class Tensors(Elements):
             return self.empty(shape, x.dtype)
         if (filling := self.recall(x.value)) is not None:
             return self.full(shape, filling, x.dtype)
-        if not x.shape or not shape:
-            x, shape = self.retype(x, [1] * x.ndim), (1,) * len(shape)
-        old_cuts, new_cuts = _common_cuts(x.shape, shape) if x.shape and shape else ((), ())
+        if not x.shape or not shape:  # xDSL's verifier refuses to collapse to rank 0, or expand from it.
+            return self.compute(shape, x.dtype, lambda *_: self.read(x, *[0] * x.ndim))
+        old_cuts, new_cuts = _common_cuts(x.shape, shape)
         # Collapsing and expanding fuses best, but upstream lowers an expansion with one unknown size at most.
         if any(
             _unknown(new) > 1 or bool(_unknown(old)) != bool(_unknown(new))

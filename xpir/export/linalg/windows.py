@@ -47,6 +47,7 @@ class Windows(Tensors):
         shape: Sequence[Dim],
         initial: float = 0,
         body: Callable[..., Scalar] = _multiply_add,
+        /,
         **properties: Attribute,
     ) -> Tensor:
         dtype = inputs[0].dtype
@@ -88,7 +89,9 @@ class Windows(Tensors):
         positions = _positions(space, window, strides, dilations)
         shape = (batch, features, *positions)
         if len(space) == 1:
-            flat = self.convolve(*map(self._add_height, (x, filters)), (1, *strides), (1, *dilations), groups)
+            flat = self.convolve(
+                self._add_height(x), self._add_height(filters), (1, *strides), (1, *dilations), groups
+            )
             return self.reshape(flat, shape)
         steps = {"strides": _vector(*strides), "dilations": _vector(*dilations)}
         if groups == 1:
