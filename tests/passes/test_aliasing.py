@@ -128,7 +128,10 @@ def test_a_written_parameter_is_stored_and_read_by_its_namesakes(tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("%b = pd_op.exponential_(%a) {lam = 1.0} : $T", r"op 5 \(pd_op.exponential_\).*no plain form"),
+        (
+            "%b:6 = pd_op.average_accumulates_(%a, %a, %a, %a, %a, %a, %a) : $T, $T, $T, $T, $T, $T",
+            r"op 5 \(pd_op.average_accumulates_\).*no plain form",
+        ),
         (
             "%v = pd_op.view_shape(%a) {dims = [1, 2]} : $V  %b = pd_op.abs_(%v) : $V",
             r"op 5 \(pd_op.view_shape\).*strided view",

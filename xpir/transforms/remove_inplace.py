@@ -22,7 +22,7 @@ from xpir.dialects.pir_vec import CombineOp, SliceOp, SplitOp, member_types
 from xpir.dialects.types import TensorArrayType, dtype_of, shape_of, tensor_type, with_shape
 from xpir.errors import UnsupportedError
 from xpir.transforms.memory import Cell, Memory, Place, State
-from xpir.transforms.plain_forms import is_inplace, make_plain, plain_name
+from xpir.transforms.plain_forms import is_inplace, make_plain, plain_name, spell_out
 from xpir.transforms.rewriting import add_operand, add_result, erase, replace_uses
 
 _OUTPUTS = ("pd_op.fetch", "pir.shadow_output", "pir.set_parameter")
@@ -42,10 +42,7 @@ class RemoveInplace(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         inplace = [inner for inner in all_ops(op) if is_inplace(inner)]
-        for inner in inplace:
-            if plain_name(inner) is None:
-                raise _RefusalError(inner, "it has no plain form").about(inner)
-        if not any(map(inplace_writes, inplace)):
+        if all(map(plain_name, inplace)) and not any(map(inplace_writes, inplace)):
             for inner in inplace:
                 make_plain(inner)
             return
@@ -53,6 +50,8 @@ class RemoveInplace(ModulePass):
         copy = op.clone()
         originals = dict(zip(all_ops(copy), all_ops(op), strict=True))
         try:
+            if stubborn := spell_out(copy):
+                raise _RefusalError(stubborn[0], "it has no plain form")
             _Remover(copy, originals).run()
         except _RefusalError as error:
             raise error.about(originals.get(error.op, error.op)) from None
@@ -182,7 +181,7 @@ class _Remover:
         shared = {**signature.inplace, **signature.views} if signature else {}
         are_tracked = [result in self.tracked for result in op.results]
         if is_inplace(op):
-            original, op = self.originals[op], make_plain(op)
+            original, op = self.originals.get(op, op), make_plain(op)
             self.originals[op] = original
         for result in op.results:
             if not are_tracked[result.index]:
