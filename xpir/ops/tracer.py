@@ -116,7 +116,7 @@ class Tracer:
             value = _required(signature, operand.name, given.get(operand.name, default))
             if operand.mutable:
                 value = self.attribute(operand, value)
-            elif operand.is_list and value is not None:
+            elif (operand.is_list or operand.is_variadic) and value is not None:
                 value = list(value)
             elif not isinstance(value, Tensor) and value is not None:
                 value = self._literal(value, [given.get(other.name) for other in signature.operands])
