@@ -151,7 +151,11 @@ def _run(program, path, inputs, wanted):
         # Paddle's NumPy bridge holds bfloat16 as uint16.
         feed[name].set(array.view(np.uint16) if array.dtype == ml_dtypes.bfloat16 else array, place)
     paddle.seed(0)
-    arrays = paddle.static.Executor(place).run(program, feed=feed, fetch_list=wanted, scope=scope)
+    fetched = paddle.static.Executor(place).run(program, feed, wanted, scope=scope, return_numpy=False)
+    for tensor in fetched:
+        if isinstance(tensor, paddle.base.core.DenseTensor):
+            tensor.set_lod([])  # Paddle makes no array of one that has a LoD.
+    arrays = paddle.base.executor.as_numpy(fetched, copy=True)
     return [x.view(ml_dtypes.bfloat16) if getattr(x, "dtype", "") == np.uint16 else x for x in arrays]
 
 
