@@ -43,12 +43,15 @@ class Worker:
     def ask(self, job):
         """(whether it went well, the pickled reply)."""
         self.jobs += 1
+        self.has_died = False
         with contextlib.suppress(EOFError, ConnectionError):
             self.line.send_bytes(job)
             # The client speaks only after an answer, so a readable client has hung up.
             if self.line in wait([self.line, self.client], TIME_LIMIT):
                 reply = self.line.recv_bytes()
                 return reply[:1] == b"+", reply[1:]
+        # Only a death is worth a second try: a hang, or a client that has gone, is not.
+        self.has_died = self.line.poll()
         self.log.seek(0)
         output = self.log.read()[-3000:].decode(errors="replace")
         return False, pickle.dumps(("crash", f"Paddle died or hung. Its last output:\n{output}"))
@@ -78,6 +81,10 @@ def serve(client):
                 importlib.import_module(module)
             worker = Worker(client) if is_isolated else (warm := warm or Worker(client))
             went_well, reply = worker.ask(job)
+            if not went_well and worker.jobs > 1 and worker.has_died:
+                worker.end()  # an earlier job may have damaged its memory
+                worker = warm = Worker(client)
+                went_well, reply = worker.ask(job)
             if is_isolated or not went_well or worker.jobs == JOBS_PER_WORKER:
                 worker.end()
                 warm = None if worker is warm else warm
