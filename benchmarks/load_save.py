@@ -13,7 +13,7 @@ from benchmarks.harness import XPIR, Row, scratch, time_call, time_process
 PADDLE_JOB = """
 import sys, numpy, paddle
 from paddle.base import core
-source, target = (name.removesuffix(".json") for name in sys.argv[1:])
+source, target = (name.removesuffix(".json") for name in sys.argv[1:3])
 def parameters(program):
     ops = program.global_block().ops
     return sorted({op.attrs()["parameter_name"] for op in ops if op.name() == "builtin.parameter"})
@@ -27,6 +27,8 @@ core.load_combine_func(source + ".pdiparams", list(tensors), list(tensors.values
 manager = paddle.pir.PassManager()
 manager.add_pass("common_subexpression_elimination_pass", {})
 manager.add_pass("dead_code_elimination_pass", {})
+if "infer-shapes" in sys.argv[3]:
+    core.pir.infer_symbolic_shape_pass(manager, program)
 manager.run(program)
 core.serialize_pir_program(program, target + ".json")
 names = parameters(program)
@@ -34,10 +36,10 @@ core.save_combine_func([tensors[name] for name in names], names, target + ".pdip
 """
 
 
-def _clean_up(name: str, model: Path, repeats: int) -> Row:
-    ours = time_process([*XPIR, "opt", model, "-p", "cse,dce", "-o", scratch("ours.json")], repeats)
-    theirs = time_process([sys.executable, "-c", PADDLE_JOB, model, scratch("theirs.json")], repeats)
-    return Row("load, verify, cse, dce, save", name, ours, "Paddle", theirs)
+def _clean_up(name: str, model: Path, repeats: int, passes: str = "cse,dce") -> Row:
+    ours = time_process([*XPIR, "opt", model, "-p", passes, "-o", scratch("ours.json")], repeats)
+    theirs = time_process([sys.executable, "-c", PADDLE_JOB, model, scratch("theirs.json"), passes], repeats)
+    return Row(f"load, verify, `{passes}`, save", name, ours, "Paddle", theirs)
 
 
 def _other_jobs(name: str, model: Path, repeats: int) -> list[Row]:
@@ -69,6 +71,7 @@ def measure() -> list[Row]:
     }
     rows = [_clean_up(name, model, 2) for name, model in models.items()]
     rows += [_clean_up(name, model, 1) for name, model in large.items()]
+    rows += [_clean_up(name, model, 2, "cse,dce,infer-shapes") for name, model in models.items()]
     for name in ("mlp (12 ops)", "transformer, 10,000 ops"):
         rows += _other_jobs(name, models[name], 2) + _calls(name, models[name])
     rows += _other_jobs("transformer, 100,000 ops", large["transformer, 100,000 ops"], 1)

@@ -103,3 +103,15 @@ def test_every_sample_checks_and_has_info(shared, capsys):
     for pattern in ("edge/*", "kernel/*", "dist/*/[0-4]*"):
         for path in (shared / "samples").glob(pattern):
             assert execute(["check", str(path)]) == execute(["info", str(path)]) == 0, capsys.readouterr().err
+
+
+@pytest.mark.parametrize("engine", ["numpy", "onnxruntime"])
+def test_an_empty_input_is_checked_and_run_at_its_own_sizes(engine):
+    with Builder() as builder:
+        x = builder.input("x", [None, 1, None, 3])
+        builder.output("first", x[:1])
+        builder.output("y", op.conv2d(x, builder.parameter("w", np.ones((2, 1, 3, 3), "float32"))))
+    run = xpir.Program(builder.module).compile(engine)
+    assert [y.shape for y in run(x=np.ones((0, 1, 4, 3), "float32")).values()] == [(0, 1, 4, 3), (0, 2, 2, 1)]
+    with pytest.raises(xpir.XpirError, match="conv2d"):
+        run(x=np.ones((1, 1, 0, 3), "float32"))

@@ -1,6 +1,6 @@
 """Checks a caller's arrays before any engine sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Inputs:
                     f"input {name!r} is a {value.type}, and only dense tensors can be given"
                 )
             self._declared[name] = dtype_of(value.type), shape_of(value.type)
+
+    @property
+    def dynamic_axes(self) -> Collection[tuple[str, int]]:
+        return self._sizes.axes.values()
 
     @property
     def names(self) -> list[str]:

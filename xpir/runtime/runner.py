@@ -22,6 +22,7 @@ from xpir.transforms.erase_placements import erase_placements
 from xpir.transforms.inplace import donate_buffers
 from xpir.transforms.kernel_to_pd_op import lift_kernels
 from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
+from xpir.transforms.surgery import set_shapes
 
 
 class Runner:
@@ -43,6 +44,9 @@ class Runner:
         self.input_names = self._inputs.names
         self.output_names = list(outputs_of(module))
         self._run: Callable[..., Any]
+        # Rewrites and exports take a dynamic size to be 1 or more, so an empty input needs the original.
+        relies_on_sizes = (optimise or engine != NUMPY) and self._inputs.dynamic_axes
+        self._original, self._kernels = module.clone() if relies_on_sizes else None, kernels
         if engine == NUMPY:
             # The optimiser goes by the ops' definitions, which a supplied kernel may override.
             if optimise and not any(map(definition_of, kernels or ())):
@@ -58,7 +62,15 @@ class Runner:
             self._run = getattr(import_module(f"xpir.{path}"), function)(module)
 
     def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, np.ndarray]:
-        return dict(zip(self.output_names, self._run(self.checked(inputs, named)), strict=True))
+        arrays = self.checked(inputs, named)
+        given = dict(zip(self.input_names, arrays, strict=True))
+        if self._original is not None and any(
+            given[name].shape[axis] == 0 for name, axis in self._inputs.dynamic_axes
+        ):
+            fixed = self._original.clone()
+            set_shapes(fixed, {name: array.shape for name, array in given.items()})
+            return Runner(fixed, NUMPY, self._kernels)(given)
+        return dict(zip(self.output_names, self._run(arrays), strict=True))
 
     def profile(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Profile:
         """Run once, and give the time by op, the slowest first."""

@@ -10,7 +10,6 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python
 from xpir.dialects.create import describe, is_counted, op_name, paddle_name
-from xpir.dialects.syntax import value_names
 from xpir.dialects.types import dtype_of, shape_of, with_shape
 from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.errors import InputError, XpirError
@@ -72,9 +71,15 @@ def set_shapes(module: ModuleOp, shapes: Mapping[str, Sequence[int | None]]) -> 
     refine_types(inferred)
 
 
+def _printed_names(module: ModuleOp) -> dict[SSAValue, str]:
+    from xpir.dialects.syntax import value_names  # xDSL's parser is slow to import
+
+    return value_names(module)
+
+
 def set_outputs(module: ModuleOp, names: Sequence[str]) -> None:
     """Each name is an output's, or a value's as the program prints it: `%conv2d_7`, or just `%7`."""
-    printed = value_names(module)
+    printed = _printed_names(module)
     numbered = [result for op in filter(is_counted, all_ops(module)) for result in op.results]
     values = {f"%{name}": value for value, name in printed.items()}
     values |= {f"%{number}": value for number, value in enumerate(numbered)} | outputs_of(module)
@@ -95,7 +100,7 @@ def cut_before(module: ModuleOp, name: str) -> None:
     names = {paddle_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
     names |= {op_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
     require_name(name := name.removeprefix("pd_op."), names, "op")
-    cut, printed, chosen = names[name], value_names(module), {}
+    cut, printed, chosen = names[name], _printed_names(module), {}
     if cut.parent is not module.body.block:
         raise InputError("it is inside a region, where a program cannot be cut", place=describe(cut))
     for value in cut.operands:
