@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from xpir.ops.tensor import Tensor
     from xpir.symbolic import Dim
 
+# Ops that stay nodes even on constants: runtimes choose their int8 kernels by them.
+UNFOLDED = frozenset({"pd_op.dequantize_linear"})
+
 
 class Graph(Protocol):
     """The `g` of `onnx(self, g)`. A form returns what `node` gave, or a Tensor, for each result."""
@@ -28,6 +31,10 @@ class Graph(Protocol):
         ...
 
     def cast(self, value: Any, dtype: str) -> Any: ...
+
+    def narrowed(self, value: Any, dtype: str) -> Any:
+        """The same numbers in `dtype`, if they were cast from it or are constants that it holds; else None."""
+        ...
 
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
         """Dims as a vector of int64, computed from the shapes of `near` where they can be."""

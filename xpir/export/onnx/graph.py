@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from xpir.dialects.types import numpy_dtype
 from xpir.export.onnx.operators import (
     SEQUENCE_MAKERS,
     element_type,
@@ -137,6 +138,15 @@ class GraphBuilder:
         if wire.array is not None and wire.array.size <= 1024:
             return self.constant(array_of(wire.array, dtype))
         return self.add("Cast", [wire], [dtype], {"to": element_type(dtype)})[0]
+
+    def narrowed(self, value: Any, dtype: str) -> Wire | None:
+        wire = self.wire(value)
+        if wire.array is not None:
+            narrow = array_of(wire.array, dtype)
+            return self.constant(narrow, wire.name) if np.array_equal(narrow, wire.array) else None
+        is_exact_cast = wire.node and wire.node.op_type == "Cast" and np.can_cast(dtype, numpy_dtype(wire.dtype))
+        source = wire.node.inputs[0] if wire.node and is_exact_cast else wire
+        return source if source and source.dtype == dtype else None
 
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
         return current().sizes(dims, near)

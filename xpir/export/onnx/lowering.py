@@ -17,6 +17,7 @@ from xpir.export.onnx.graph import Body, GraphBuilder, Variable, Wire
 from xpir.export.onnx.operators import NoKernelError, element_type
 from xpir.ops.definition import Arguments, Composite, as_results, checked_definition
 from xpir.ops.eager import Eager
+from xpir.ops.graph import UNFOLDED
 from xpir.ops.inference import infer, join, settle_loop, truth
 from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.lowering import Lowering
@@ -98,6 +99,8 @@ class OnnxLowering(Lowering):
 
     def _folded(self, signature: Signature, arguments: Arguments) -> list[Value] | None:
         """The results of an op on large constants. Inference folds the small ones."""
+        if signature.name in UNFOLDED:
+            return None
         operands = list(tensors_in(list(arguments.values())))
         arrays = [self.graph.wire(operand).array for operand in operands]
         if any(array is None for array in arrays) or all(operand.is_constant for operand in operands):

@@ -58,6 +58,8 @@ _WIDER = {
 
 # Results that do not have the operator's own dtype, which None stands for.
 _RESULTS: dict[str, Sequence[str | None]] = {
+    "QuantizeLinear": ("int8",),
+    "DequantizeLinear": ("float32",),
     **dict.fromkeys(
         ("Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"), ("bool",)
     ),
