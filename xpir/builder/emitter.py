@@ -34,6 +34,8 @@ class Emitter(Tracer):
     A call for which `expands(signature)` is true becomes the ops that define it.
     """
 
+    is_for_paddle = True
+
     def __init__(self, shapes: Shapes, expands: Callable[[Signature], bool] = lambda _: False) -> None:
         super().__init__(shapes.scope)
         self.shapes = shapes

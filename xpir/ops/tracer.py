@@ -49,6 +49,8 @@ class LoopFacts:
 class Tracer:
     """Inside `with tracer:`, `op` and the tensor operators call it."""
 
+    is_for_paddle = False  # whether Paddle's own kernels may run the calls
+
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.computed_sizes: ChainMap[Dim, Tensor] = ChainMap()

@@ -5,12 +5,22 @@ from typing import Any
 import numpy as np
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Tensor, composite, filled, iota, op, require, same, scalar, while_loop
+from xpir.ops import Tensor, composite, filled, iota, op, put, require, same, scalar, while_loop
+from xpir.ops.context import current
 from xpir.ops.kernels.suppression import best_boxes
-from xpir.symbolic import maximum, minimum
+from xpir.symbolic import Dim, maximum, minimum
 
 _BLOCK = 128  # candidates that are settled together
 _MOST_SLOTS = 1000  # a round compares each survivor with every other
+
+
+def best_first(x: Tensor, count: Dim, axis: int) -> tuple[Tensor, Tensor]:
+    """The largest values and their places, with ties in order. Ours are so from `topk`, but Paddle's are not."""
+    if not current().is_for_paddle:
+        return op.topk(x, count, axis)
+    values, places = op.argsort(x, axis, True, True)
+    shape = put(x.shape, axis, count)
+    return values.along(axis, 0, count).reshape(shape), places.along(axis, 0, count).reshape(shape)
 
 
 def box_area(boxes: Tensor, border: int) -> Tensor:
@@ -71,7 +81,7 @@ def _best_survivors(boxes: Tensor, scores: Tensor, threshold: float, border: int
     is_earlier = iota(width)[:, None] < iota(width)
 
     def take_block(waiting: Tensor, slots: Tensor, is_taken: Tensor) -> list[Tensor]:
-        merit, block = op.topk(waiting, _BLOCK, 1)
+        merit, block = best_first(waiting, _BLOCK, 1)
         places = op.concat([slots, block], 1)
         is_candidate = op.concat([is_taken, merit > -float("inf")], 1)
         box, label = (
@@ -137,7 +147,7 @@ def multiclass_nms3(
         raise UnsupportedError("multiclass_nms3 with scores of rank 2 needs rois_num")
     candidate &= op.not_equal(iota(classes), background_label)[:, None]
     top = count if nms_top_k < 0 else minimum(count, nms_top_k)
-    ranked, order = op.topk(op.where(candidate, scores, -float("inf")), top, 2)
+    ranked, order = best_first(op.where(candidate, scores, -float("inf")), top, 2)
     number = op.take_along_axis(number.expand(scores.shape), order, 2)
     all_boxes, rows = bboxes.reshape((bboxes.shape[0] * bboxes.shape[1], 4)), images * classes
     boxes = op.index_select(all_boxes, number.reshape([number.size]), 0).reshape((rows, top, 4))
@@ -149,7 +159,7 @@ def multiclass_nms3(
         kept = kept.reshape(ranked.shape)
         if keep_top_k >= 0:
             flat = op.where(kept, ranked, -float("inf")).reshape((images, classes * top))
-            best = op.topk(flat, minimum(keep_top_k, classes * top), 1)[1]
+            best = best_first(flat, minimum(keep_top_k, classes * top), 1)[1]
             marks = op.put_along_axis(filled(flat.shape, 0, "int32"), best, filled(best.shape, 1, "int32"), 1)
             kept &= marks.astype("bool").reshape(kept.shape)
     if not shares_boxes:  # Paddle then lists each class's boxes by number, not by score
