@@ -12,6 +12,7 @@ STEPS = ("add", "subtract", "multiply", "divide", "scale", "batch_norm", "batch_
 # In 16 bits, a product of weights may overflow or lose digits where the steps one by one would not.
 FLOATS = ("float32", "float64")
 _LARGEST = 1e18  # a product of two such numbers still fits float32
+_MOST_STEPS = 16  # keeps the time linear
 _ONE, _ZERO = np.ones(()), np.zeros(())
 
 
@@ -96,7 +97,7 @@ def _batch_norm_parts(call: Call) -> tuple[Tensor, Any, Any] | None:
 def affine_after(x: Tensor, axis: int | None) -> Affine:
     """The steps along `axis` that `x` goes through, as far as nothing else reads it."""
     chain = Affine(x, x)
-    while (step := affine_step(sole_consumer(chain.out, *STEPS))) and step.x is chain.out:
+    while chain.steps < _MOST_STEPS and (step := affine_step(sole_consumer(chain.out, *STEPS))):
         if not (step.is_along(axis) and (longer := chain.then(step)).is_along(axis)):
             break
         chain = longer
@@ -107,7 +108,9 @@ def affine_before(out: Tensor, axis: int | None) -> Affine:
     """The steps along `axis` that make `out`. Only `out` itself may have other readers."""
     chain = Affine(out, out)
     while (not chain.steps or is_private(chain.x)) and (step := affine_step(producer(chain.x, *STEPS))):
-        if not (step.is_along(axis) and (longer := step.then(chain)).is_along(axis)):
+        if chain.steps == _MOST_STEPS or not (
+            step.is_along(axis) and (longer := step.then(chain)).is_along(axis)
+        ):
             break
         chain = longer
     return chain

@@ -1,6 +1,6 @@
 """The values that are the same in every run. Constant folding is the NumPy kernel."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.create import signature_of
 from xpir.dialects.effects import has_effects
+from xpir.dialects.pir import ParameterOp
 from xpir.dialects.types import numpy_dtype
 from xpir.dialects.weights import Weights
 from xpir.errors import XpirError
@@ -29,7 +30,7 @@ class Constants:
         self.arrays: dict[SSAValue, np.ndarray] = {}
         self._room = MAX_FOLDED_BYTES
         for each in all_ops(shapes.module):
-            self.evaluate(each)
+            self._evaluate(each)
 
     def __contains__(self, value: SSAValue) -> bool:
         return value in self.arrays or self._weight_name(value) is not None
@@ -40,12 +41,20 @@ class Constants:
         return self.arrays.get(value)
 
     def _weight_name(self, value: SSAValue) -> str | None:
-        maker: Any = value.owner
-        if getattr(maker, "name", None) != "pir.parameter" or maker in self.frozen:
-            return None
-        return maker.parameter_name.data if self.weights.has_values(maker.parameter_name.data) else None
+        name = parameter_name(value)
+        return name if name and self.weights.has_values(name) and value.owner not in self.frozen else None
 
-    def evaluate(self, operation: Operation) -> None:
+    def follow(self, readers: Iterable[Operation]) -> None:
+        """Note what becomes constant now that these ops read a constant."""
+        pending = list(readers)
+        while pending:
+            each = pending.pop()
+            if each.results and each.results[0] not in self.arrays:
+                self._evaluate(each)
+                if each.name == "pir_vec.combine" or each.results[0] in self.arrays:
+                    pending += [use.operation for result in each.results for use in result.uses]
+
+    def _evaluate(self, operation: Operation) -> None:
         """Note the op's results, if they are constant."""
         signature = signature_of(operation)
         if not operation.results or operation in self.frozen or (signature and has_effects(operation)):
@@ -107,6 +116,10 @@ class Constants:
             return False
         self._room -= size
         return True
+
+
+def parameter_name(value: SSAValue) -> str | None:
+    return value.owner.parameter_name.data if type(value.owner) is ParameterOp else None
 
 
 def _bytes(tensor: Tensor) -> int:

@@ -1,6 +1,5 @@
 """Branches that are always taken, and work that a loop repeats."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from xdsl.ir import Block, Operation
@@ -12,11 +11,9 @@ from xpir.ops import Tensor
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.inference import ShapeTracer
 from xpir.ops.tensor import tensors_in
-from xpir.transforms.optimiser.editor import Editor, is_handed_over
+from xpir.transforms.optimiser.editor import PLUMBING, Editor, is_handed_over
 from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, array, editor, rule
 from xpir.transforms.rewriting import erase
-
-_PLUMBING = ("pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice")
 
 
 def _move_before(operation: Operation, place: Any) -> None:
@@ -24,7 +21,6 @@ def _move_before(operation: Operation, place: Any) -> None:
     place.parent.insert_op_before(operation, place)
 
 
-@dataclass(frozen=True)
 class InlineBranches(Optimisation):
     """Replaces an `if` on a constant with the branch that it takes, and drops a loop that never starts."""
 
@@ -57,7 +53,6 @@ class InlineBranches(Optimisation):
         return None
 
 
-@dataclass(frozen=True)
 class HoistInvariants(Optimisation):
     """Computes before a loop what is the same in each of its turns."""
 
@@ -77,7 +72,7 @@ class HoistInvariants(Optimisation):
 
 
 def _is_invariant(operation: Operation, body: Block, program: Editor) -> bool:
-    is_plumbing = operation.name in _PLUMBING and operation not in program.frozen
+    is_plumbing = operation.name in PLUMBING and operation not in program.frozen
     return (
         (is_plumbing or program.is_function(operation))
         and not any(x.owner is body or getattr(x.owner, "parent", None) is body for x in operation.operands)
@@ -99,7 +94,10 @@ def _cannot_fail(operation: Operation, program: Editor) -> bool:
     with ShapeTracer(program.scope) as tracer, tracer.region():
         facts = program.scope.constraints.formulas()
         try:
-            tracer.call(signature, arguments)
+            results = tracer.call(signature, arguments)
         except XpirError:
             return False
-        return program.scope.constraints.formulas() == facts
+        # What the body requires may also have gone into the shapes.
+        before = tensors_in([program.shapes[result] for result in operation.results])
+        is_same = all(a.shape == b.shape for a, b in zip(before, tensors_in(results), strict=False))
+        return is_same and program.scope.constraints.formulas() == facts

@@ -1,6 +1,7 @@
 """A program under rewriting: its shapes, its constants, and which of its values must be left alone."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.ops import Tensor, op
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.dtypes import dtype_name, is_inexact
-from xpir.ops.interface import inputs_of
+from xpir.ops.interface import inputs_of, weight_name
 from xpir.ops.scope import MAX_DATA
 from xpir.ops.tensor import tensors_in
 from xpir.symbolic import Dim, Undecided, symbols_of
@@ -27,7 +28,7 @@ from xpir.transforms.optimiser.constants import Constants
 from xpir.transforms.rewriting import erase, replace_uses
 
 PARAMETER = "pir.parameter"
-_PLUMBING = frozenset({PARAMETER, "pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice"})
+PLUMBING = frozenset({"pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice"})
 _HANDOVERS = PINNING_OPS | {"pd_op.fetch"}
 
 
@@ -40,7 +41,9 @@ class Editor(Emitter):
         self.weights = weights_of(module)
         self.frozen = _frozen_ops(module, self.shapes.unresolved)
         self.constants = Constants(self.shapes, self.weights, self.frozen)
-        self._added: dict[str, np.ndarray] = {}
+        self._added: dict[Any, np.ndarray] = {}
+        self._numbers = count()
+        self._changed_lists: set[Operation] = set()
         self._fresh: dict[Operation, None] = {}
         inputs = tensors_in([self.shapes[value] for value in inputs_of(module).values()])
         self._input_symbols = {name for x in inputs for size in x.shape for name in symbols_of(size)}
@@ -50,15 +53,17 @@ class Editor(Emitter):
         self.stores_weights = bool(names) and all(map(self.weights.has_values, names))
 
     def finish(self) -> None:
-        if used := {name: self._added[name] for name in parameter_names(self.module) if name in self._added}:
-            attach_weights(self.module, self.weights.updated(used))
+        for combine in self._changed_lists:
+            combine.results[0]._type = tuple_type(member.type for member in combine.operands)
+        if self._added:
+            attach_weights(self.module, self.weights.updated(self._added))
 
     # Making constants
 
     def constant(self, array: np.ndarray, name: str = "folded") -> Tensor:
         if self.stores_weights and array.size > (1 if is_inexact(dtype_name(array.dtype)) else MAX_DATA):
             result = self.parameter(name, array)
-        elif array.size == 1 and array.dtype.kind == "f":
+        elif array.size == 1 and (array.dtype.kind == "f" or (not array.ndim and _fits_double(array))):
             result = op.full(array.shape, float(array.item()), dtype_name(array.dtype))
         else:
             result = super(Emitter, self).constant(array)
@@ -67,9 +72,7 @@ class Editor(Emitter):
 
     def parameter(self, name: str, array: np.ndarray) -> Tensor:
         stem = name.partition(".opt")[0]
-        number = len(self._added)
-        while (name := f"{stem}.opt{number}") in self.weights or name in self._added:
-            number += 1
+        name = next(new for number in self._numbers if (new := f"{stem}.opt{number}") not in self.weights)
         self._added[name] = np.asarray(array, order="C")
         with self.at(InsertPoint.at_start(self.module.body.block)):
             return self.emit(PARAMETER, [], {"parameter_name": name}, [Tensor.of(array).like()])[0]
@@ -95,11 +98,14 @@ class Editor(Emitter):
             new = self.value_of(tensor)
             if is_handed_over(old):
                 new = self._own_copy(new, old)
-            lists = [use.operation for use in old.uses if use.operation.name == "pir_vec.combine"]
+            users = [(use.operation, use.index) for use in old.uses]
             replace_uses(old, new)
-            for combine in lists:
-                combine.results[0]._type = tuple_type(member.type for member in combine.operands)
-                self.shapes.values[combine.results[0]] = [self.shapes[member] for member in combine.operands]
+            for user, position in users:
+                if user.name == "pir_vec.combine":
+                    self.shapes[user.results[0]][position] = self.shapes[new]
+                    self._changed_lists.add(user)
+            if new in self.constants and old not in self.constants:
+                self.constants.follow(user for user, _ in users)
             doomed.append(old.owner)
         self.sweep([*doomed, *self._fresh])
         self._fresh.clear()
@@ -134,12 +140,18 @@ class Editor(Emitter):
                 continue
             if any(result.first_use is not None for result in each.results):
                 continue
-            if each.name in _PLUMBING or self.is_function(each):
+            if each.name in PLUMBING or each.name == PARAMETER or self.is_function(each):
                 pending += [operand.owner for operand in each.operands]
                 for result in each.results:
                     self.constants.arrays.pop(result, None)
+                if each.name == PARAMETER:
+                    self._added.pop(weight_name(each), None)
                 self.on_erase(each)
                 erase(each)
+
+
+def _fits_double(number: np.ndarray) -> bool:
+    return number.dtype.kind in "bi" and abs(number.item()) <= 2**53
 
 
 def is_handed_over(value: SSAValue) -> bool:

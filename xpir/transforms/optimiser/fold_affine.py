@@ -1,11 +1,9 @@
 """Batch norms, biases and gains, folded into the weights beside them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from xpir.ops import Tensor
-from xpir.transforms.optimiser.affine import Affine, affine_after, affine_before, biased, spread
+from xpir.transforms.optimiser.affine import STEPS, Affine, affine_after, affine_before, biased, spread
 from xpir.transforms.optimiser.linear import LAYERS, Layer
 from xpir.transforms.optimiser.rules import (
     Call,
@@ -13,14 +11,16 @@ from xpir.transforms.optimiser.rules import (
     Replacement,
     consumers,
     is_private,
+    private_producer,
     producer,
     rule,
+    sole_consumer,
+    weight,
 )
 
 _SMALLEST_DIVISOR = 1e-12
 
 
-@dataclass(frozen=True)
 class FoldAffine(Optimisation):
     """Leaves each convolution and matrix product with one bias after it, and the least possible before."""
 
@@ -40,6 +40,18 @@ class FoldAffine(Optimisation):
         elif before.shifts:  # the zeros of the padding get no shift, so it stays outside
             x = x + spread(shift_in / gain_in, x, layer.axis)
         return {after.out: biased(layer(x, layer.scaled(gain_in, gain)), bias, layer.axis)}
+
+    @rule(*STEPS)
+    def into_one(self, call: Call) -> Replacement:
+        """What no layer took needs one product and one sum at most."""
+        if not any(private_producer(x, *STEPS) for x in call.tensors[:2]) or sole_consumer(call.out, *LAYERS):
+            return None
+        axes = [-1, 1][: call.out.ndim] or [None]
+        chain = max((affine_before(call.out, axis) for axis in axes), key=lambda each: each.steps)
+        if chain.steps <= chain.scales + chain.shifts:
+            return None
+        x = chain.x * weight(chain.gain, chain.x) if chain.scales else chain.x
+        return x + weight(chain.shift, x) if chain.shifts else x
 
 
 def _foldable_before(layer: Layer) -> Affine:

@@ -1,18 +1,15 @@
 """Work on constants and on known sizes, done once."""
 
-from dataclasses import dataclass
-
 from xdsl.ir import Operation
 
-from xpir.ops import Tensor
 from xpir.ops.scope import MAX_DATA
+from xpir.transforms.optimiser.constants import parameter_name
 from xpir.transforms.optimiser.editor import PARAMETER, Editor
-from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, array, editor, is_constant, rule
+from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, array, editor, rule
 
 _LITERALS = frozenset({"full", "full_int_array", "assign_value"})
 
 
-@dataclass(frozen=True)
 class FoldConstants(Optimisation):
     """Replaces what is the same in every run with a literal or a weight."""
 
@@ -26,12 +23,11 @@ class FoldConstants(Optimisation):
         if call.name in _LITERALS or call.name == PARAMETER or _only_feeds_constants(operation, program):
             return None
         values = array(call.out)
-        if values is None or (values.size > MAX_DATA and not program.stores_weights):
+        if values is None or not values.size or (values.size > MAX_DATA and not program.stores_weights):
             return None
-        sources = [x for x in call.tensors if isinstance(x, Tensor) and is_constant(x)]
-        if call.name == "assign" and sources[0].value.owner.name == PARAMETER:
+        names = [name for value in operation.operands if (name := parameter_name(value))]
+        if names and call.name == "assign":  # an output needs this copy
             return None
-        names = [x.value.owner.parameter_name.data for x in sources if x.value.owner.name == PARAMETER]
         return program.constant(values, *names[:1])
 
 

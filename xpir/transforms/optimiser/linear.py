@@ -10,7 +10,15 @@ import numpy as np
 from xpir.ops import Tensor, known, op
 from xpir.ops.spatial import are_fixed, is_channels_last, pad_pairs
 from xpir.transforms.optimiser.affine import FLOATS, affine_after, affine_before
-from xpir.transforms.optimiser.rules import Call, array, is_constant, is_private, private_producer, weight
+from xpir.transforms.optimiser.rules import (
+    Call,
+    array,
+    consumers,
+    is_constant,
+    is_private,
+    private_producer,
+    weight,
+)
 
 CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv3d")
 TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
@@ -20,6 +28,7 @@ ACTIVATIONS = (
     *("relu", "relu6", "leaky_relu", "sigmoid", "hardsigmoid", "hardswish"),
     *("swish", "silu", "gelu", "tanh"),
 )
+_MOST_SHARERS, _MOST_COPIED = 8, 2**22
 Pads: TypeAlias = Sequence[tuple[Any, Any]]
 
 
@@ -48,6 +57,8 @@ class Layer:
             return None
         x, weights = call.tensors[:2]
         if not is_constant(weights) or is_constant(x) or 0 in weights.shape:
+            return None
+        if not is_private(weights) and not _may_be_copied(weights):
             return None
         if call.name == "matmul" and (weights.ndim != 2 or call.transpose_x):
             return None
@@ -131,13 +142,17 @@ class Layer:
         return Folded(self.scaled(outputs=gain), bias, after.out)
 
     @property
+    def has_pixels(self) -> bool:
+        return all(known(size > 0) for size in self.x.shape)
+
+    @property
     def never_overhangs(self) -> bool:
         """Whether it is no transposed convolution, and its window fits the padded input, which has pixels."""
         if self.is_matmul or self.is_transposed:
             return self.is_matmul
         sizes = self.x.shape[2:] if self.axis == 1 else self.x.shape[1:-1]
         axes = zip(sizes, self.pads, self.window, self.call.dilations, strict=True)
-        return all(known(size > 0) for size in self.x.shape) and all(
+        return self.has_pixels and all(
             known(size + sum(pair) > (taps - 1) * dilation) for size, pair, taps, dilation in axes
         )
 
@@ -170,7 +185,14 @@ class Layer:
         """The same layer on another input, with other weights."""
         if self.is_matmul:
             return op.matmul(x, self.stored(blocks), False, self.call.transpose_y)
-        return self.call.again(x=x, input=x, filter=self.stored(blocks), **changes)
+        name = "conv2d" if self.call.name == "depthwise_conv2d" and self.groups == 1 else None
+        return self.call.again(name, x=x, input=x, filter=self.stored(blocks), **changes)
+
+
+def _may_be_copied(weights: Tensor) -> bool:
+    """Each layer that shares them may come to need a copy of its own."""
+    readers = len(consumers(weights))
+    return readers <= _MOST_SHARERS and weights.size * readers <= _MOST_COPIED
 
 
 def explicit(pads: Pads) -> dict[str, Any]:

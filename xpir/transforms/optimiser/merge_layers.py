@@ -1,6 +1,5 @@
 """Layers in a row, and layers side by side, made one."""
 
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -17,6 +16,7 @@ from xpir.transforms.optimiser.rules import (
     Replacement,
     consumers,
     editor,
+    is_constant,
     is_private,
     private_producer,
     producer,
@@ -26,9 +26,8 @@ from xpir.transforms.optimiser.rules import (
 _MOST_PRODUCTS = 2**31  # that merging one pair of weights may take
 
 
-@dataclass(frozen=True)
 class MergeLayers(Optimisation):
-    """Joins layers with no activation between them, and sums of layers that share an input, where that is less work."""
+    """Joins layers with no activation between them, and sums of layers of one input, where that pays."""
 
     name = "merge-layers"
 
@@ -49,7 +48,7 @@ class MergeLayers(Optimisation):
         first, second = inner.folded, outer.folded
         if first.bias.any() and not outer.reads_every_tap:
             return None
-        bias = second.bias + second.blocks[0].reshape(outer.outputs, outer.inputs, -1).sum(2) @ first.bias
+        bias = second.bias + second.blocks[0].sum(tuple(range(2, 2 + len(outer.window)))) @ first.bias
         shaper = outer if inner.is_pointwise else inner
         merged = shaper(inner.x, mixing(second.blocks[0], first.blocks[0])[None])
         return {second.out: biased(merged, bias, outer.axis)}
@@ -65,7 +64,7 @@ class MergeLayers(Optimisation):
 
     @rule("add")
     def summed(self, call: Call) -> Replacement:
-        first = Layer.making(call.x)
+        first = None if is_constant(call.y) else Layer.making(call.x)
         second = first and Layer.making(call.y)
         if not first or not second or first.x is not second.x or _kind(first) != _kind(second):
             return None
@@ -115,7 +114,6 @@ def _overlaid(first: Layer, second: Layer, bias: np.ndarray) -> Tensor | None:
     return biased(first(first.x, blocks, **explicit(pads)), bias, first.axis)
 
 
-@dataclass(frozen=True)
 class MergeSiblings(Optimisation):
     """Makes matrix products, or convolutions, of one input into a wider one, whose result is split."""
 
@@ -123,8 +121,8 @@ class MergeSiblings(Optimisation):
 
     @rule(*CONVOLUTIONS, "matmul")
     def side_by_side(self, call: Call) -> Replacement:
-        layer = Layer.of(call)
-        if layer is None or layer.groups > 1 or is_private(layer.x):
+        layer = None if is_private(call.tensors[0]) else Layer.of(call)
+        if layer is None or layer.groups > 1:
             return None
         x, form = layer.x, (_kind(layer), layer.window, layer.pads)
         others = filter(None, map(Layer.of, consumers(x, call.name)))

@@ -14,7 +14,7 @@ from xpir.transforms.optimiser.rules import sole_consumer
 
 
 class Phases(NamedTuple):
-    """`cells` has the channels (row in a cell, column in a cell, channel). The image loses `crops` at its edges."""
+    """`cells` has the channels (row in a cell, column in a cell, channel). `crops` go from the edges."""
 
     cells: Tensor
     factor: int
@@ -37,7 +37,10 @@ class Phases(NamedTuple):
         return x.transpose([0, 3, 1, 2])
 
     def carried(self, out: Tensor) -> dict[Tensor, Tensor]:
-        """The replacement for `out`, which this image equals, or for a later tensor: what treats each position alone stays at the low resolution."""
+        """The replacement for `out`, which this image equals, or for a later tensor.
+
+        The steps after `out` that treat each position alone stay at the low resolution.
+        """
         phases = self
         while call := sole_consumer(out, *ACTIVATIONS, *LAYERS):
             if call.name in ACTIVATIONS:
@@ -49,7 +52,7 @@ class Phases(NamedTuple):
         return {out: phases.image()}
 
     def _through(self, layer: Layer) -> "Phases | None":
-        """Each phase goes through the layer alone. The zeros between them are free while the result is narrow."""
+        """Each phase goes through the layer alone. The zeros between them are free in a narrow result."""
         if not (layer.is_plain and (layer.is_pointwise or _tiles(layer))):
             return None
         f, g = self.factor, layer.strides[0]

@@ -1,6 +1,5 @@
 """Activations, layer norm and attention that a program spells out."""
 
-from dataclasses import dataclass
 from math import pi, sqrt
 from typing import Any
 
@@ -13,6 +12,7 @@ from xpir.transforms.optimiser.rules import (
     Optimisation,
     Replacement,
     array,
+    editor,
     is_private,
     private_producer,
     producer,
@@ -99,9 +99,8 @@ def _root_under(call: Call) -> tuple[Tensor, Tensor] | None:
     return None
 
 
-@dataclass(frozen=True)
 class RecogniseOps(Optimisation):
-    """Finds GELU, swish, hardswish and layer norm however they are spelled, and gives attention its cheap form."""
+    """Finds GELU, swish, hardswish and layer norm however they are spelled, and tidies attention."""
 
     name = "recognise-ops"
 
@@ -142,19 +141,21 @@ class RecogniseOps(Optimisation):
 
     @rule("softmax")
     def attention(self, call: Call) -> Replacement:
-        """The queries take the scale, as there are fewer of them than scores, and the product turns the keys."""
+        """The queries take the scale, as they are fewer than the scores, and the product turns the keys."""
         masked = private_producer(call.x, "add")
         for scores in (masked.x, masked.y) if masked else (call.x,):
             scaled = affine_before(scores, None)
             product = private_producer(scaled.x, "matmul") if is_private(scores) else None
             if product is None or scaled.shifts or scores.dtype not in FLOATS or product.y.ndim < 3:
                 continue
-            keys, is_turned = product.y, product.transpose_y
-            if (turn := private_producer(keys, "transpose")) and not is_turned:
-                *batch, rows, columns = order_of(turn)
-                if rows == keys.ndim - 1:
-                    keys, is_turned = turn.x.transpose([*batch, columns, rows]), True
-            if scaled.steps or is_turned != product.transpose_y:
-                queries = op.scale(product.x, scaled.gain.item()) if scaled.scales else product.x
-                return {scores: op.matmul(queries, keys, product.transpose_x, is_turned)}
+            keys, turn = product.y, private_producer(product.y, "transpose")
+            order = order_of(turn) if turn and not product.transpose_y else []
+            turns = order[-2:-1] == [keys.ndim - 1]
+            if scaled.steps or turns:
+                with editor().before(product.operation):
+                    keys = turn.x.transpose([*order[:-2], order[-1], order[-2]]) if turn and turns else keys
+                    queries = op.scale(product.x, scaled.gain.item()) if scaled.scales else product.x
+                    return {
+                        scores: op.matmul(queries, keys, product.transpose_x, turns or product.transpose_y)
+                    }
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -21,6 +21,7 @@ from xpir.ops.context import current
 from xpir.ops.tensor import Value
 from xpir.symbolic import Undecided
 from xpir.transforms.dce import remove_dead_ops
+from xpir.transforms.optimiser.constants import parameter_name
 from xpir.transforms.optimiser.editor import Editor
 
 Target: TypeAlias = Literal["paddle", "onnx", "numpy", "mlir"]
@@ -56,7 +57,7 @@ class Call:
         setattr(self, name, value)
         return value
 
-    @property
+    @cached_property
     def tensors(self) -> list[Value]:
         """The operands, in order."""
         return [_read(value) for value in self.operation.operands]
@@ -64,7 +65,8 @@ class Call:
     @property
     def has_one_result(self) -> bool:
         """Whether nothing reads the results after the first."""
-        return all(result.first_use is None for result in self.operation.results[1:])
+        results = self.operation.results
+        return len(results) == 1 or all(result.first_use is None for result in results[1:])
 
     def again(self, name: str | None = None, **changes: Any) -> Any:
         """Call this op, or one that takes the same arguments, anew."""
@@ -134,9 +136,7 @@ def is_constant(x: Tensor) -> bool:
 
 def weight(values: np.ndarray, like: Tensor) -> Tensor:
     """A constant of the dtype of `like`, named after it."""
-    maker: Any = like.value.owner
-    name = maker.parameter_name.data if getattr(maker, "name", None) == "pir.parameter" else "folded"
-    return editor().constant(np.asarray(values, like.dtype), name)
+    return editor().constant(np.asarray(values, like.dtype), parameter_name(like.value) or "folded")
 
 
 def rule(*names: str) -> Callable[[F], F]:
@@ -176,10 +176,8 @@ class _Rules(RewritePattern):
         rules, program = self.rules_for(op.name), self.program
         if not rules or op in program.frozen:
             return
-        if signature_of(op) is not None and not program.is_function(op):
-            return
         call = Call(op)
-        if signature_of(op) is not None and not call.has_one_result:
+        if signature_of(op) is not None and not (program.is_function(op) and call.has_one_result):
             return
         program.on_erase = rewriter.handle_operation_removal
         with program.before(op):
@@ -187,9 +185,9 @@ class _Rules(RewritePattern):
                 try:
                     new = each(call)
                 except Undecided:  # it depends on a size, or on data
-                    new = {}
+                    program.substitute([])
+                    continue
                 if new is not None:
-                    pairs = new.items() if isinstance(new, Mapping) else [(call.out, new)]
+                    pairs = [(call.out, new)] if isinstance(new, Tensor) else new.items()
                     program.substitute([(old.value, tensor) for old, tensor in pairs])
-                    if pairs:
-                        return
+                    return

@@ -1,7 +1,6 @@
 """Ops that do nothing, and chains of transposes and reshapes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from xpir.ops import Shape, Tensor, known, known_same, op
 from xpir.symbolic import Dim
@@ -25,7 +24,6 @@ def _if_same(x: Tensor, call: Call) -> Tensor | None:
     return x if x.dtype == call.out.dtype and known_same(x.shape, call.out.shape) else None
 
 
-@dataclass(frozen=True)
 class DropIdentities(Optimisation):
     """Removes copies, inference dropout, and casts, reshapes, slices and arithmetic that change nothing."""
 
@@ -68,7 +66,6 @@ class DropIdentities(Optimisation):
         return None
 
 
-@dataclass(frozen=True)
 class MergeLayouts(Optimisation):
     """Joins or cancels transposes and reshapes, and gives a reshape a constant target where one serves."""
 

@@ -1,7 +1,5 @@
 """Spellings that one runtime runs much faster than others."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from xpir.ops import Tensor, op
@@ -36,7 +34,6 @@ def _is_feature_map(x: Tensor) -> bool:
     return False
 
 
-@dataclass(frozen=True)
 class TuneForOnnx(Optimisation):
     """Keeps images in ONNX Runtime's blocked layout, which a sum with a constant or a mean would leave."""
 
@@ -86,7 +83,6 @@ def _with_column(blocks: np.ndarray, column: np.ndarray) -> np.ndarray:
     return np.concatenate([blocks[0].T, column.astype(blocks.dtype)[None]]).T[None]
 
 
-@dataclass(frozen=True)
 class TuneForPaddle(Optimisation):
     """Avoids what Paddle's predictor cannot run."""
 

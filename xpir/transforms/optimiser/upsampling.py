@@ -1,11 +1,10 @@
 """Convolutions of enlarged images, done at the low resolution."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from xpir.ops import Tensor, known, known_same, op
+from xpir.ops import Tensor, known_same, op
 from xpir.ops.spatial import padded
 from xpir.ops.tensor import END
 from xpir.transforms.optimiser.affine import biased
@@ -58,10 +57,6 @@ def _enlarged(x: Tensor) -> Enlarged | None:
     return Enlarged.of(producer(x, "nearest_interp"))
 
 
-def _has_pixels(x: Tensor) -> bool:
-    return all(known(size > 0) for size in x.shape)
-
-
 def _joined(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else op.concat(parts, 1)
 
@@ -71,29 +66,27 @@ def _saving(layer: Layer) -> int:
     return layer.taps - int(np.prod([size // 2 + 1 for size in layer.window]))
 
 
-@dataclass(frozen=True)
 class ConvolveBeforeUpsampling(Optimisation):
-    """Moves a convolution before the nearest-neighbour upsampling of its input, or of a part or a term of it."""
+    """Moves a convolution before the nearest upsampling of its input, or of a part or a term of that."""
 
     name = "convolve-before-upsampling"
 
     @rule("conv2d")
     def pointwise(self, call: Call) -> Replacement:
-        layer = Layer.of(call)
-        if not (layer and layer.is_plain and layer.is_pointwise and (source := _enlarged(layer.x))):
+        source = _enlarged(call.input)
+        if not (source and (layer := Layer.of(call)) and layer.is_plain and layer.is_pointwise):
             return None
         blocks, bias, out = layer.folded
         return {out: Enlarged(biased(layer(source.x, blocks), bias, 1), source.factor).image()}
 
     @rule("conv2d")
     def over_parts(self, call: Call) -> Replacement:
-        layer = Layer.of(call)
-        if not (layer and layer.keeps_size and _has_pixels(layer.x)):
-            return None
-        concat = private_producer(layer.x, "concat")
-        parts = concat.x if concat and concat.axis in (1, -3) else [layer.x]
+        concat = private_producer(call.input, "concat")
+        parts = concat.x if concat and concat.axis in (1, -3) else [call.input]
         sources = [_enlarged(part) for part in parts]
-        if not any(sources) or not all(isinstance(part.shape[1], int) for part in parts):
+        if not (any(sources) and (layer := Layer.of(call)) and layer.keeps_size and layer.never_overhangs):
+            return None
+        if not all(isinstance(part.shape[1], int) for part in parts):
             return None
         is_low = np.repeat([source is not None for source in sources], [part.shape[1] for part in parts])
         if is_low.sum() * _saving(layer) < 2 * _MOVE:
@@ -113,10 +106,9 @@ class ConvolveBeforeUpsampling(Optimisation):
 
     @rule("conv2d")
     def over_terms(self, call: Call) -> Replacement:
-        """As in a feature pyramid. It pays if the other term comes from fewer channels, which it then reads."""
-        layer = Layer.of(call)
-        add = layer and layer.keeps_size and _has_pixels(layer.x) and private_producer(layer.x, "add")
-        if not layer or not add:
+        """As in a feature pyramid. It pays where the other term comes from fewer channels."""
+        add = private_producer(call.input, "add")
+        if not (add and (layer := Layer.of(call)) and layer.keeps_size and layer.never_overhangs):
             return None
         for one, term in ((add.x, add.y), (add.y, add.x)):
             source, (other, gate) = _enlarged(one), _ungated(term)
@@ -148,7 +140,7 @@ def _ungated(x: Tensor) -> tuple[Tensor, Tensor | None]:
 
 
 def _through_gate(x: Tensor, inner: np.ndarray, gate: Tensor, layer: Layer) -> Tensor:
-    """`layer(gate * inner(x))`. Each sample has filters of its own, so it is a matrix product of shifted rows."""
+    """`layer(gate * inner(x))`. Each sample has its own filters, so it is a matrix product of shifted rows."""
     (height, width), count = layer.window, layer.outputs
     basis = np.einsum("omhw,mi->mwohi", layer.folded.blocks[0], inner[:, :, 0, 0])
     filters = op.reshape(gate, [0, -1]) @ weight(basis.reshape(layer.inputs, -1), layer.weights)
@@ -163,7 +155,6 @@ def _through_gate(x: Tensor, inner: np.ndarray, gate: Tensor, layer: Layer) -> T
     return sum(rest, first)
 
 
-@dataclass(frozen=True)
 class ExpandTransposed(Optimisation):
     """Writes a transposed convolution as an ordinary one, whose channels are then spread over the image."""
 
@@ -172,7 +163,7 @@ class ExpandTransposed(Optimisation):
     @rule("conv2d_transpose")
     def transposed(self, call: Call) -> Replacement:
         layer = Layer.of(call)
-        if not (layer and layer.is_plain and _has_pixels(layer.x)) or call.padding_algorithm == "SAME":
+        if not (layer and layer.is_plain and layer.has_pixels) or call.padding_algorithm == "SAME":
             return None
         factor = layer.strides[0]
         if layer.strides != (factor, factor) or factor == 1 or call.output_size or any(call.output_padding):

@@ -1,6 +1,5 @@
 """Heavy convolutions with fewer products, by Toom-Cook's method along the height, as Winograd applied it."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -20,7 +19,7 @@ _LEAST_SAVING = 2**15  # products for each pixel, below which the longer graph i
 
 @cache
 def _transforms(taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`result = after @ ((filters @ taps) * (before @ rows))`: polynomials' values at the points and at infinity."""
+    """The matrices of `after @ ((inner @ filter) * (before @ rows))`, from the points and infinity."""
     count = _ROWS + taps - 1
 
     def values(size: int) -> np.ndarray:
@@ -29,7 +28,6 @@ def _transforms(taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.linalg.inv(values(count)).T.round(15), values(taps), values(_ROWS).T
 
 
-@dataclass(frozen=True)
 class Winograd(Optimisation):
     """Computes four rows of a wide convolution at once, in about half the products."""
 
@@ -38,7 +36,7 @@ class Winograd(Optimisation):
     @rule("conv2d")
     def by_rows(self, call: Call) -> Replacement:
         layer = Layer.of(call)
-        if not (layer and layer.is_plain and layer.strides == (1, 1) and layer.never_overhangs):
+        if not (layer and layer.is_plain and layer.strides == (1, 1)):
             return None
         (height, width), ((top, bottom), sides) = layer.window, layer.pads
         # A tall window is cut into pieces that start a whole tile apart.
@@ -47,7 +45,10 @@ class Winograd(Optimisation):
         rows = layer.out.shape[2]
         cost = count * pieces * (ceil_div(rows, _ROWS) / rows if isinstance(rows, int) else 1 / _ROWS)
         saving = layer.inputs * layer.outputs * width * (height - cost)
-        if saving < max(_OVERHEAD * (layer.inputs + layer.outputs), _LEAST_SAVING):
+        if (
+            saving < max(_OVERHEAD * (layer.inputs + layer.outputs), _LEAST_SAVING)
+            or not layer.never_overhangs
+        ):
             return None
         before, inner, after = _transforms(taps)
         blocks, bias, out = layer.folded
@@ -56,11 +57,12 @@ class Winograd(Optimisation):
             piece = min(row // _ROWS, pieces - 1)
             cut[:, piece, row] = inner[:, row - piece * _ROWS]
         pads = [(top, bottom + count - height + _ROWS * (pieces - 1)), (0, 0)]
-        products = []
+        windows, products = blocks.reshape(-1, layer.taps), []
         for i in range(count):
             mixer = weight(np.broadcast_to(before[i, :, None], (layer.inputs, 1, count, 1)), layer.weights)
             x = op.depthwise_conv2d(layer.x, mixer, [_ROWS, 1], groups=layer.inputs, **explicit(pads))
-            filters = np.einsum("ph,oihw->oipw", cut[i].astype(blocks.dtype), blocks[0], optimize=True)
+            filters = windows @ np.kron(cut[i].T, np.eye(width)).astype(blocks.dtype)
+            filters = filters.reshape(layer.outputs, layer.inputs, pieces, width)
             product = convolved(x, filters, [(0, 0), sides], layer.weights)
             products.append(product if i else biased(product, bias, 1))
         tiles = weight(after, layer.weights) @ op.reshape(op.concat(products, 3), [0, 0, 0, count, -1])
