@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import SSAValue
@@ -13,7 +13,7 @@ from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import to_python
 from xpir.dialects.base import PERSISTABLE, flag_of
 from xpir.dialects.pir import ParameterOp
-from xpir.dialects.types import dtype_of, shape_of
+from xpir.dialects.types import dtype_of, numpy_dtype, shape_of
 from xpir.dialects.weights import Weights, attach_weights, weights_of
 from xpir.errors import WeightsError
 from xpir.formats.pdiparams import Record, WeightsFile, write_array
@@ -39,6 +39,23 @@ def _is_parameter(value: SSAValue) -> bool:
 
 def _is_persistable(value: SSAValue) -> bool:
     return flag_of(value, PERSISTABLE) is not False
+
+
+def _is_scratch(value: SSAValue) -> bool:
+    """Whether it is an RNN's dropout state, which Paddle never stores and no result depends on."""
+    if _is_persistable(value) or not isinstance(value.type, TensorType) or value.first_use is None:
+        return False
+    return all(use.operation.name == "pd_op.rnn" and use.index == 4 for use in value.uses)
+
+
+class _Scratch(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+
+    def read(self) -> ndarray:
+        from numpy import broadcast_to, zeros
+
+        return broadcast_to(zeros((), numpy_dtype(self.dtype)), [max(size, 0) for size in self.shape])
 
 
 class _Expectation:
@@ -108,7 +125,10 @@ def open_weights(module: ModuleOp, path: Path) -> None:
     """Give a verified program the weights at `path`, if there are any. Their values are read on use."""
     storable = _storable(module)
     values = {name: value for name, value in storable.items() if _is_parameter(value)}
-    entries: dict[str, _StoredWeight | None] = dict.fromkeys(values)
+    entries: dict[str, _StoredWeight | _Scratch | None] = {
+        name: _Scratch(shape_of(value.type), dtype_of(value.type)) if _is_scratch(value) else None
+        for name, value in values.items()
+    }
     if storable and path.exists():
         file = WeightsFile(path)
         # Paddle stores what is persistable, and other writers the parameters; they seldom differ.
@@ -127,7 +147,11 @@ class UsedWeights:
     def __init__(self, module: ModuleOp) -> None:
         self._weights = weights_of(module)
         storable = _storable(module)
-        self._values = {name: value for name, value in storable.items() if self._weights.has_values(name)}
+        self._values = {
+            name: value
+            for name, value in storable.items()
+            if self._weights.has_values(name) and not isinstance(self._weights.entry(name), _Scratch)
+        }
         self.missing = [
             name
             for name, value in storable.items()

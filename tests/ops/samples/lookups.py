@@ -17,6 +17,8 @@ def sized_by_data(*arguments):
 SAMPLES = [
     call("embedding", ints(2, 3, low=0, high=5), fixed(floats(5, 4))),
     call("embedding", array([1, 0, 1, 4], "int32"), fixed(floats(5, 4)), 1),
+    call("lookup_table", fixed(floats(5, 4)), ints(2, 3, 1, low=0, high=5)),
+    call("lookup_table", fixed(floats(5, 4)), at([1], [4], [0]), padding_idx=4),
     call("gather", X, at(2, 0, 2), 1),
     call("gather", X, array(3, "int32"), 0),
     call("gather", ints(4, 2), at([3], [0]), 0),

@@ -22,7 +22,7 @@ from xpir.ops import (
     while_loop,
 )
 from xpir.ops.composites.selection import flat_index
-from xpir.symbolic import product
+from xpir.symbolic import equal, product
 
 
 def flat(x: Tensor) -> Tensor:
@@ -57,6 +57,13 @@ def embedding(x: Tensor, weight: Tensor, padding_idx: int) -> Tensor:
 @embedding.onnx
 def _(g: Graph, x: Tensor, weight: Tensor, padding_idx: int) -> Any:
     return g.node("Gather", weight, x) if padding_idx == -1 else NotImplemented
+
+
+@composite(ignores=["is_sparse", "is_test", "grad_inplace"])
+def lookup_table(w: Tensor, ids: Tensor, padding_idx: int) -> Tensor:
+    """The older embedding, whose ids end in an axis of 1."""
+    require(ids.ndim > 0 and equal(ids.shape[-1], 1), "the ids must end in an axis of size 1")
+    return op.embedding(ids.reshape(ids.shape[:-1]), w, padding_idx)
 
 
 @composite()

@@ -30,7 +30,9 @@ def _survivors(
     boxes: Tensor, scores: Tensor, most: int, threshold: float, border: int = 0, eta: float = 1.0
 ) -> Tensor:
     """The flat numbers of the boxes that outlive suppression within their image. -inf is no candidate."""
-    found = op.multiclass_nms3(boxes, scores[:, None], None, _LOWEST, -1, most, threshold, not border, eta, -1)
+    found = op.multiclass_nms3(
+        boxes, scores[:, None], None, _LOWEST, -1, most, threshold, not border, eta, -1
+    )
     return found[1][:, 0].astype("int64")
 
 
@@ -40,7 +42,9 @@ def _best_by_group(scores: Tensor, groups: Tensor, count: Dim, most: int) -> Ten
     (order,) = picked(sorting(*picked(order, groups)), order)
     if most < 0:
         return order
-    (starts,) = picked(*picked(order, groups), op.cumsum(tally(groups, count).astype("int64"), 0, False, True))
+    (starts,) = picked(
+        *picked(order, groups), op.cumsum(tally(groups, count).astype("int64"), 0, False, True)
+    )
     return op.index_select(order, positions(iota(order.size) - starts < most), 0)
 
 
@@ -129,7 +133,9 @@ def generate_proposals(
     require_floats(scores, bbox_deltas, im_shape, anchors, variances)
     require(scores.ndim == 4 and im_shape.ndim == 2, "the scores need rank 4, and im_shape rank 2")
     (images, kinds, height, width), border = scores.shape, int(pixel_offset)
-    same_shape(bbox_deltas.shape, (images, 4 * kinds, height, width), "the sizes of the deltas and the scores")
+    same_shape(
+        bbox_deltas.shape, (images, 4 * kinds, height, width), "the sizes of the deltas and the scores"
+    )
     same(im_shape.shape[0], images, "the numbers of images")
     require(im_shape.shape[1] >= 2, "im_shape needs a height and a width")
     count = height * width * kinds
@@ -200,6 +206,6 @@ def collect_fpn_proposals(
         count = same(checked_boxes(boxes).shape[0], scores.size, "the numbers of boxes and of scores")
         parts.append((boxes.reshape((count, 4)), scores.reshape([count]), image_of(count, boxes_num, images)))
     boxes, scores, image = [op.concat(column, 0) for column in zip(*parts, strict=True)]
-    best = op.topk(op.flip(scores, [0]), minimum(scores.size, post_nms_topn), 0)[1]  # a tie favours the later
+    best = sorting(op.flip(scores, [0]), descending=True)[:post_nms_topn]  # a tie favours the later
     boxes, image = picked(scalar(scores.size - 1, "int64") - best, boxes, image)
     return op.index_select(boxes, sorting(image), 0), tally(image, images)

@@ -138,8 +138,8 @@ def rnn(
     mode: str,
     is_test: bool,
 ) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
-    """The second and fourth results are Paddle's scratch space, which stays empty here."""
-    ways, dtype, nothing = 1 + is_bidirec, x.dtype, filled([0], 0, "uint8")
+    """The second and fourth results are scratch space: zeros, of the type that Paddle stores."""
+    ways, dtype, nothing = 1 + is_bidirec, x.dtype, scalar(0, "float32")
     first = _checked(x, pre_state, weight_list, sequence_length, mode, (num_layers, ways, hidden_size))
     if num_layers == 1 and is_test and dtype not in HALVES:
         layer = _Layer.of(mode, x, weight_list, sequence_length)
@@ -171,7 +171,7 @@ def _(
     if num_layers != 1 or x.dtype.name in HALVES or pre_state[0].shape[1] != x.shape[1]:
         return NotImplemented
     out, last = recur(mode, x, pre_state, weight_list, sequence_length)
-    return out, np.empty(0, np.uint8), last, np.empty(0, np.uint8)
+    return out, np.zeros((), np.float32), last, np.zeros((), np.float32)
 
 
 @rnn.gradient
@@ -198,7 +198,9 @@ def _(
         given, state = _at(layer.given, turn), [_at(log, turn) for log in before]
         seeds = [g_state[0] + _at(g_hidden, turn), *g_state[1:]]
         sources = [given, layer.w_h, layer.b_h, *state]
-        found = list(map(or_zeros, pull_back(lambda: layer.step(turn, given, state), sources, seeds), sources))
+        found = list(
+            map(or_zeros, pull_back(lambda: layer.step(turn, given, state), sources, seeds), sources)
+        )
         g_given = op.index_add(g_given, turn[None], found[0][None])
         return [turn > 0, turn - 1, g_given, g_w + found[1], g_b + found[2], *found[3:]]
 
@@ -248,5 +250,5 @@ def _(
         last = [g.node("Where", is_empty, *pair) for pair in zip(pre_state, last, strict=True)]
     hidden = Tensor((x.shape[0], ways, x.shape[1], hidden_size), x.dtype, hidden)
     hidden = hidden.transpose([0, 2, 1, 3]) if is_bidirec else hidden
-    nothing = filled([0], 0, "uint8")
+    nothing = scalar(0, "float32")
     return hidden.reshape((*x.shape[:2], ways * hidden_size)), nothing, last, nothing
