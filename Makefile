@@ -5,11 +5,12 @@ TESTS ?= not upstream
 
 .PHONY: demo test lint clean
 
-# Opens an example model, cleans it up, and saves it for Paddle and as MLIR.
+# Opens an example model, optimises it, saves it for Paddle, runs it, and prints another as MLIR.
 demo: .venv/core-installed
 	$(BIN)/xpir info examples/models/convnet
-	$(BIN)/xpir opt examples/models/convnet -p cse,dce -o build/demo/convnet.json
+	$(BIN)/xpir opt examples/models/convnet -O -o build/demo/convnet.json
 	$(BIN)/xpir check build/demo/convnet.json
+	$(BIN)/xpir run build/demo/convnet.json -i examples/models/convnet/input.npz
 	$(BIN)/xpir opt examples/models/mlp
 
 # Tests marked `upstream` need tools that pip does not install; .ci/run sets those up and runs them too.
