@@ -5,7 +5,8 @@ from collections import Counter
 from xpir.dialects.verify import verify
 from xpir.runtime.ranks import Ranks
 from xpir.sharding.annotate import parse_mesh
-from xpir.sharding.calls import Trace, nominal_sizes
+from xpir.sharding.assumptions import nominal_sizes
+from xpir.sharding.calls import Trace
 from xpir.sharding.dense import Partition
 from xpir.sharding.distribute import distribute
 from xpir.sharding.graph import Graph

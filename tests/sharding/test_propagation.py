@@ -204,3 +204,35 @@ def test_an_embedding_split_by_vocabulary_stays_where_it_is():
     assert_outputs_close(run_sharded(sharded, inputs), {"y": table[words], "table@GRAD": gradient})
     with pytest.raises(xpir.XpirError, match="rank 0"):  # the padding has a row 1001, and the table has none
         Ranks.of(sharded)(inputs | {"words": np.full_like(words, 1001)})
+
+
+def test_ranks_draw_their_own_shares_and_agree_on_copies():
+    x = np.ones((64, 64), "float32")
+    with DistBuilder() as builder:
+        mesh = Mesh.of(a=2, b=2)
+        dropped = op.dropout(builder.input("x", x.shape), None, 0.5, False, "upscale_in_train")[0]
+        rows = builder.shard_tensor(dropped, mesh, [Shard(0), Replicate()])
+        builder.output("y", rows)
+        builder.output("by_columns", builder.reshard(rows, mesh, [Shard(0), Shard(1)]))
+    outputs = run_sharded(Program(builder.module).shard(), {"x": x})
+    np.testing.assert_array_equal(outputs["y"], outputs["by_columns"])
+    assert set(outputs["y"].flat) == {0, 2}
+    assert 0.8 < outputs["y"].mean() < 1.2
+    assert (outputs["y"][:32] != outputs["y"][32:]).any()
+    dropout = built(lambda x: op.dropout(x, None, 0.5)[0], x=x)
+    assert dropout.shard("a=2", ["?=a,-"]).report()["collectives"] == []
+
+
+def test_sizes_given_as_elements_cannot_be_split():
+    program, shape = built(op.reshape, x=X, shape=np.array([4, 30])), np.array([4, 30])
+    np.testing.assert_array_equal(
+        Ranks.of(program.shard("a=2", ["x=a,-"]))(x=X, shape=shape)["y"], X.reshape(4, 30)
+    )
+    with pytest.raises(UnsupportedError, match="must be replicated"):
+        program.shard("a=2", ["shape=a"])
+
+
+def test_a_rank_cannot_be_sharded_again():
+    rank = built(op.mean, x=X).shard("a=2", ["x=a,-"]).rank_module(0)
+    with pytest.raises(UnsupportedError, match="already one rank's program"):
+        Program(rank).shard("b=2")

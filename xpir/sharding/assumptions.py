@@ -8,13 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
+from typing import Any
+
+from xdsl.ir import Attribute
 
 from xpir.dialects.attributes import to_python
 from xpir.dialects.pd_dist import ASSUMES, ShardTensorOp, sharding_of
-from xpir.errors import FormatError
+from xpir.dialects.placements import Shard, Sharding
+from xpir.errors import FormatError, InputError
+from xpir.ops import Tensor
 from xpir.ops.analysis import Shapes
 from xpir.ops.interface import GRADIENT, inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
+from xpir.sharding.pieces import at_nominal
+from xpir.sharding.rules import simplest
 from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, either, equal, parse, symbols_of
 
 
@@ -75,3 +82,39 @@ def _split_sizes(shapes: Shapes) -> Mapping[str, Sequence[Expr]]:
                 if isinstance(size := shapes[value].shape[shard.dim], Expr):
                     split.setdefault(sharding.mesh.names[axis], []).append(size)
     return split
+
+
+def stated_sharding(type: Attribute, tensor: Tensor, assumed: Constraints) -> Sharding:
+    """The sharding in a dist type, in its one simplest form."""
+    sharding: Any = sharding_of(type)
+    sharding.check(tensor.ndim)
+    for axis, (dim, *layout) in sharding.shards():
+        shard = Shard(dim, *map(assumed.simplify, layout))
+        sharding = sharding.placed(axis, simplest(shard, tensor.shape[dim], sharding.mesh.shape[axis]))
+    return sharding
+
+
+def nominal_sizes(
+    program: Shapes, assumed: Constraints, shapes: Mapping[str, Sequence[int]]
+) -> dict[str, int]:
+    """The size at which each symbol of the inputs is costed, given the shapes of some inputs."""
+    inputs, sizes = {name: program[value].shape for name, value in inputs_of(program.module).items()}, {}
+    for name, shape in shapes.items():
+        if name not in inputs:
+            raise InputError(f"there is no input {name!r}; the inputs are {', '.join(inputs)}")
+        fits = len(shape) == len(inputs[name]) and all(
+            given >= 1 if isinstance(size, Expr) else given == size
+            for size, given in zip(inputs[name], shape, strict=True)
+        )
+        if not fits:
+            raise InputError(f"input {name!r} has shape {list(inputs[name])}, not {list(shape)}")
+        sizes |= {
+            str(size): given
+            for size, given in zip(inputs[name], shape, strict=True)
+            if isinstance(size, Expr)
+        }
+    symbols = input_symbols(program)
+    sizes = {str(assumed.simplify(symbols[name])): size for name, size in sizes.items()} | sizes
+    return {
+        name: sizes.get(name) or at_nominal(assumed.simplify(size), sizes) for name, size in symbols.items()
+    }

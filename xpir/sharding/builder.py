@@ -17,10 +17,11 @@ from xpir.ops import Tensor
 from xpir.ops.definition import Arguments
 from xpir.ops.tensor import Value, tensors_in
 from xpir.sharding.assumptions import input_symbols
-from xpir.sharding.calls import Call, Recorder, marked, operands_of, with_operands
+from xpir.sharding.calls import Call
 from xpir.sharding.distribute import place, placed_type
 from xpir.sharding.graph import Graph
 from xpir.sharding.nodes import Node
+from xpir.sharding.parts import Recorder, marked, operands_of, with_operands
 from xpir.sharding.propagation import propagate
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from xpir.dialects.aliasing import all_ops, written_operands
 from xpir.dialects.catalog import Signature
@@ -17,74 +16,21 @@ from xpir.dialects.create import describe, signature_of
 from xpir.dialects.effects import has_effects
 from xpir.dialects.pd_dist import PlacingOp, sharding_of
 from xpir.dialects.pir import SetParameterOp
-from xpir.dialects.placements import REPLICATE, Shard, Sharding
-from xpir.errors import InputError, UnsupportedError, XpirError
-from xpir.ops import Factors, Shape, Tensor
-from xpir.ops.analysis import Shapes, infer_shapes
-from xpir.ops.definition import Arguments, as_results, as_returned, checked_definition, definition_of
-from xpir.ops.dtypes import is_inexact
-from xpir.ops.inference import ShapeTracer, infer
-from xpir.ops.interface import input_name, inputs_of, output_name, weight_name
+from xpir.dialects.placements import REPLICATE, Sharding
+from xpir.errors import UnsupportedError, XpirError
+from xpir.ops import Tensor
+from xpir.ops.analysis import infer_shapes
+from xpir.ops.definition import Arguments
+from xpir.ops.inference import ShapeTracer
+from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.replay import Replay, arguments_of
-from xpir.ops.scope import Scope
 from xpir.ops.tensor import Value, dims_array, map_tensors, tensors_in
-from xpir.sharding.assumptions import assumptions, input_symbols
-from xpir.sharding.pieces import at_nominal
-from xpir.sharding.rules import Option, Rule, simplest, unsplit
-from xpir.symbolic import Constraints, Expr, symbols_of
+from xpir.sharding.assumptions import assumptions, input_symbols, stated_sharding
+from xpir.sharding.parts import Part, Recorder, map_sizes, marked, operands_of
+from xpir.sharding.rules import Rule
+from xpir.symbolic import symbols_of
 
 _LIST_OPS = ("pir.null", "pir_vec.combine", "pir_vec.split", "pir_vec.slice")
-
-
-def operands_of(signature: Signature, arguments: Arguments) -> list[Tensor]:
-    """A call's tensors in the order of its factors, then those that stand for a Scalar."""
-    ordered = sorted(signature.operands, key=lambda operand: bool(operand.mutable))
-    return list(tensors_in([arguments[operand.name] for operand in ordered]))
-
-
-def with_operands(signature: Signature, arguments: Arguments, operands: Sequence[Tensor]) -> Arguments:
-    ordered, rest = sorted(signature.operands, key=lambda operand: bool(operand.mutable)), iter(operands)
-    return arguments | {
-        each.name: map_tensors(lambda _: next(rest), arguments[each.name]) for each in ordered
-    }
-
-
-@dataclass(eq=False)
-class Part:
-    """One call of a primitive. Without a rule, it is replicated."""
-
-    signature: Signature
-    arguments: Arguments
-    operands: list[Tensor]
-    results: list[Tensor]
-    rule: Rule | None
-    resize: Callable[..., Arguments] | None
-    is_heavy: bool  # whether it does more than one operation for each element, as a matrix product does
-
-    @property
-    def ports(self) -> list[Tensor]:
-        return [*self.operands, *self.results]
-
-    def flops(self, shapes: Sequence[Shape], nominal: Mapping[str, int]) -> int:
-        """On one rank's static shapes: its operands', then its results'."""
-        operands = [x.like(shape) for x, shape in zip(self.operands, shapes, strict=False)]
-        arguments = with_operands(self.signature, self.arguments, operands) | (
-            self.resize(shapes) if self.resize else {}
-        )
-        fixed = {name: map_sizes(lambda size: at_nominal(size, nominal), x) for name, x in arguments.items()}
-        call = definition_of(self.signature.name).call(self.signature.name, fixed)  # pyright: ignore
-        call.out = as_returned(
-            [x.like(shape) for x, shape in zip(self.results, shapes[len(operands) :], strict=True)]
-        )
-        with ShapeTracer(Scope()):
-            return call.flops()
-
-    def matching(self, placements: Option, ranks: int) -> Option | None:
-        """The option along one axis that starts with these placements."""
-        if self.rule is not None:
-            return self.rule.matching(placements, ranks)
-        only = unsplit(len(self.operands), len(self.results), self.signature.is_random)
-        return only if only[: len(placements)] == placements else None
 
 
 @dataclass(eq=False)
@@ -111,81 +57,13 @@ class Call:
         return self.parts is not None and [part.signature for part in self.parts] == [self.signature]
 
 
-def marked(x: Tensor) -> Tensor:
-    """A handle is its own `value`, so that an alias of it leads back to it."""
-    x.value = x
-    return x
-
-
-def _original(x: Tensor) -> Tensor:
-    return x.value if isinstance(x.value, Tensor) else x
-
-
-class Recorder(ShapeTracer):
-    """Expands each call, and notes the primitives whose results are not known already."""
-
-    def __init__(self, scope: Scope, symbols: set[str], rules: dict[Any, Rule]) -> None:
-        super().__init__(scope)
-        self.symbols, self.rules = symbols, rules
-        self.parts: list[Part] = []
-
-    def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
-        definition = checked_definition(signature, arguments)
-        arguments = {name: map_tensors(_original, value) for name, value in arguments.items()}
-        if (returned := definition.expand(signature.name, arguments)) is not None:
-            return [map_tensors(_original, value) for value in as_results(signature, returned)]
-        returned = infer(self.scope, signature, arguments)
-        results = list(map(marked, tensors_in(returned)))
-        if any(result.data is None for result in results):
-            operands, rule, resize = operands_of(signature, arguments), None, None
-            call = definition.call(signature.name, arguments)  # pyright: ignore[reportAttributeAccessIssue]
-            call.out = as_returned(returned)
-            is_regular = not signature.is_random and self._is_settled(arguments, results)
-            if is_regular and (factors := call.factors()) is not NotImplemented:
-                rule, resize = self._rule(factors, operands, results), factors.resize
-            is_heavy = call.flops() not in (0, *(x.size for x in (*results, *operands)))
-            self.parts.append(Part(signature, arguments, operands, results, rule, resize, is_heavy))
-        return returned
-
-    def _is_settled(self, arguments: Arguments, results: list[Tensor]) -> bool:
-        """Whether the call's sizes all follow from those of the inputs, and none from data."""
-        values = list(arguments.values())
-        shapes = [x.shape for x in (*tensors_in(values), *results)]
-        groups = (value if isinstance(value, tuple) else [value] for value in (*values, *shapes))
-        return all(
-            symbols_of(size) <= self.symbols for group in groups for size in group if isinstance(size, Expr)
-        )
-
-    def _rule(self, factors: Factors, operands: list[Tensor], results: list[Tensor]) -> Rule:
-        shapes = tuple(tensor.shape for tensor in (*operands, *results))
-        labels = [tuple(map(tuple, each)) for each in (factors.operands, factors.results, factors.linear)]
-        risky = frozenset(port for port, x in enumerate(operands) if _is_risky(x))
-        key = (
-            shapes,
-            risky,
-            *labels,
-            tuple(factors.whole),
-            factors.reduce,
-            factors.indexed,
-            tuple(factors.sizes.items()),
-        )
-        if key not in self.rules:
-            self.rules[key] = Rule(factors, shapes, len(operands), risky)
-        return self.rules[key]
-
-    def cond(self, *_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        raise UnsupportedError("control flow is not split")
-
-    while_loop = cond  # pyright: ignore[reportAssignmentType]
-
-
 class Trace:
     """A tensor that has `data` is known from the sizes alone. No call makes it: each rank can."""
 
     def __init__(self, module: ModuleOp) -> None:
         self.module = module
         self.shapes = infer_shapes(module)
-        self._refuse_overwrites()
+        self._refuse_unshardable()
         self.assumed, self.input_symbols = assumptions(self.shapes), set(input_symbols(self.shapes))
         self.scope = self.shapes.scope
         self.scope.constraints = self.assumed.child()
@@ -210,9 +88,11 @@ class Trace:
             if sharding_of(type) is not None:
                 yield tensor, stated_sharding(type, tensor, self.assumed)
 
-    def _refuse_overwrites(self) -> None:
+    def _refuse_unshardable(self) -> None:
         stored = set()
         for operation in all_ops(self.module):
+            if signature_of(operation) and "ring_id" in operation.attributes:
+                raise UnsupportedError("this is already one rank's program", place=describe(operation))
             written = written_operands(operation) if signature_of(operation) else ()
             if (name := stored_name(operation)) is not None:
                 stored.add(name)
@@ -296,53 +176,6 @@ class Trace:
         if len(self.scope.symbols) > born or any(is_absent):
             return None
         return Call(operation, operands_of(signature, arguments), returned, arguments, recorder.parts)
-
-
-def map_sizes(function: Callable[[Expr], Any], argument: Any) -> Any:
-    """An IntArray or a Scalar, with `function` applied to each symbolic size in it."""
-    if isinstance(argument, tuple):
-        return tuple(function(item) if isinstance(item, Expr) else item for item in argument)
-    return function(argument) if isinstance(argument, Expr) else argument
-
-
-def stated_sharding(type: Attribute, tensor: Tensor, assumed: Constraints) -> Sharding:
-    """The sharding in a dist type, in its one simplest form."""
-    sharding: Any = sharding_of(type)
-    sharding.check(tensor.ndim)
-    for axis, (dim, *layout) in sharding.shards():
-        shard = Shard(dim, *map(assumed.simplify, layout))
-        sharding = sharding.placed(axis, simplest(shard, tensor.shape[dim], sharding.mesh.shape[axis]))
-    return sharding
-
-
-def nominal_sizes(
-    program: Shapes, assumed: Constraints, shapes: Mapping[str, Sequence[int]]
-) -> dict[str, int]:
-    """The size at which each symbol of the inputs is costed, given the shapes of some inputs."""
-    inputs, sizes = {name: program[value].shape for name, value in inputs_of(program.module).items()}, {}
-    for name, shape in shapes.items():
-        if name not in inputs:
-            raise InputError(f"there is no input {name!r}; the inputs are {', '.join(inputs)}")
-        fits = len(shape) == len(inputs[name]) and all(
-            given >= 1 if isinstance(size, Expr) else given == size
-            for size, given in zip(inputs[name], shape, strict=True)
-        )
-        if not fits:
-            raise InputError(f"input {name!r} has shape {list(inputs[name])}, not {list(shape)}")
-        sizes |= {
-            str(size): given
-            for size, given in zip(inputs[name], shape, strict=True)
-            if isinstance(size, Expr)
-        }
-    symbols = input_symbols(program)
-    sizes = {str(assumed.simplify(symbols[name])): size for name, size in sizes.items()} | sizes
-    return {
-        name: sizes.get(name) or at_nominal(assumed.simplify(size), sizes) for name, size in symbols.items()
-    }
-
-
-def _is_risky(x: Tensor) -> bool:
-    return is_inexact(x.dtype) and not (x.is_constant and np.isfinite(x.data).all() and x.data.all())
 
 
 def _is_split(operation: Operation) -> bool:

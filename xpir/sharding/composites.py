@@ -6,7 +6,8 @@ from typing import Any
 from xpir.dialects.placements import Mesh, Sharding
 from xpir.errors import XpirError
 from xpir.ops import Tensor
-from xpir.sharding.calls import Call, Part, Trace, marked, with_operands
+from xpir.sharding.calls import Call, Trace
+from xpir.sharding.parts import Part, marked, with_operands
 from xpir.sharding.routes import go_together
 from xpir.sharding.rules import Option
 

@@ -131,9 +131,8 @@ class _RankWriter(Rebuilder):
             return super().unknown(symbol)
         name = f"{SIZE_INPUT}{symbol}"
         attributes = {"name": name, "shape": (-1,), "dtype": "bool", "place": (0, 0, "")}
-        return self.emit("pd_op.data", [], attributes, [self.scope.unknown((-1,), "bool", name, True)])[
-            0
-        ].shape[0]
+        ruler = self.scope.unknown((-1,), "bool", name, True)
+        return self.emit("pd_op.data", [], attributes, [ruler])[0].shape[0]
 
     def _local(self, x: Tensor) -> Tensor:
         if x not in self.held:
@@ -168,22 +167,22 @@ class _RankWriter(Rebuilder):
             part = call.parts[0]
             old, new, is_random = part.results, self._write_primitive(call, mesh), part.signature.is_random
         else:
-            old, new, is_random = (
-                call.results,
-                self.call_again(call, [*map(self._local, call.operands)]),
-                False,
-            )
+            old, is_random = call.results, False
+            new = self.call_again(call, [self._local(x) for x in call.operands])
         for x, result in zip(old, new, strict=True):
-            if is_random and mesh is not None and any(mesh.coordinates(self.rank)):
+            sharding = partition.shardings.get(x)
+            if (
+                is_random
+                and sharding
+                and any(sharding.mesh.coordinates(self.rank)[i] for i, _ in sharding.partials())
+            ):
                 result = nothing(result.shape, result.dtype, "sum")
-            self._bind(x, result, partition.shardings.get(x))
+            self._bind(x, result, sharding)
 
     def _write_copy(self, call: Call) -> list[Tensor]:
         operation, operands = call.operation, [self._local(x) for x in call.operands]
-        weight, sharding = (
-            weight_name(operation),
-            self.partition.shardings.get(next(iter(call.results), None)),
-        )
+        weight = weight_name(operation)
+        sharding = next((self.partition.shardings.get(x) for x in call.results), None)
         if sharding is None or (weight is None and input_name(operation) is None):
             results = self.copy(call, operands)
             if output_name(operation) is not None:

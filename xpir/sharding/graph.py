@@ -109,7 +109,7 @@ class Graph:
                 options = [unsplit(len(node.operands), len(node.results), node.is_random)]
             else:
                 if (rule, ranks) not in usual:
-                    usual[rule, ranks] = [rule.replicated, *rule.splits(ranks, self.nominal), *rule.sums()]
+                    usual[rule, ranks] = [rule.unsplit, *rule.splits(ranks, self.nominal), *rule.sums()]
                 options = usual[rule, ranks].copy()
             node.options.append(options)
 

@@ -15,8 +15,7 @@ from xpir.dialects.placements import Sharding
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import input_name, output_name, weight_name
-from xpir.sharding.assumptions import assumptions
-from xpir.sharding.calls import nominal_sizes, stated_sharding
+from xpir.sharding.assumptions import assumptions, nominal_sizes, stated_sharding
 from xpir.sharding.distribute import placed_type
 from xpir.sharding.pieces import Extent
 from xpir.sharding.routes import Move, route

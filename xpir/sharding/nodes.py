@@ -14,7 +14,8 @@ from xpir.errors import UnsupportedError
 from xpir.ops import Tensor
 from xpir.ops.interface import GRADIENT, input_name, output_name, weight_name
 from xpir.ops.tensor import Opaque
-from xpir.sharding.calls import Call, Part, Trace, is_needed, stored_name
+from xpir.sharding.calls import Call, Trace, is_needed, stored_name
+from xpir.sharding.parts import Part
 from xpir.sharding.rules import Option, Rule
 
 
@@ -65,7 +66,16 @@ def nodes_of(trace: Trace, honour_types: bool) -> list[Node]:
             users = (use.operation for use in operation.results[0].uses)
             placing = [trace.stated(user.results[0]) for user in users if isinstance(user, ShardTensorOp)]
             pins = (sharding for pairs in (placed.items(), *placing) for _, sharding in pairs)
-            yield Node(call, [], call.results, pin=next(pins, None), is_weight=is_weight)
+            pin = next(pins, None)
+            if (
+                pin
+                and pin != Sharding.replicated(pin.mesh)
+                and trace.origins.get(call.results[0]) is not None
+            ):
+                raise UnsupportedError(
+                    "its elements are sizes, so it must be replicated", place=describe(operation)
+                )
+            yield Node(call, [], call.results, pin=pin, is_weight=is_weight)
         elif output_name(operation) is not None:
             pins = (sharding for _, sharding in trace.stated(operation.operands[0]))
             yield Node(call, operands, call.results, pin=next(pins, None))

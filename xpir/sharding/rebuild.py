@@ -19,7 +19,8 @@ from xpir.ops import Shape, Tensor
 from xpir.ops.analysis import infer_shapes, ir_type
 from xpir.ops.inference import ShapeTracer
 from xpir.ops.tensor import map_tensors, tensors_in
-from xpir.sharding.calls import Call, Part, Trace, map_sizes, with_operands
+from xpir.sharding.calls import Call, Trace
+from xpir.sharding.parts import Part, map_sizes, with_operands
 from xpir.symbolic import Dim, Expr, interpret, maximum, minimum
 
 _ON_SIZES = {

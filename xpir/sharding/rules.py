@@ -43,13 +43,18 @@ class Rule:
     """
 
     def __init__(
-        self, factors: Factors, shapes: Sequence[Shape], operands: int, risky: Set[int] = frozenset()
+        self,
+        factors: Factors,
+        shapes: Sequence[Shape],
+        operands: int,
+        risky: Set[int] = frozenset(),
+        is_random: bool = False,
     ) -> None:
         self._exact = [group for group in factors.linear if risky <= set(group)]
         self.shapes, self.operands = shapes, operands
         self.linear = [tuple(group) for group in factors.linear]
         self.reduce, self.indexed = factors.reduce, factors.indexed
-        self.replicated: Option = (REPLICATE,) * len(shapes)
+        self.unsplit: Option = unsplit(operands, len(shapes) - operands, is_random)
         self._through: dict[tuple[int, Shard, int], Option | None] = {}
 
         found: dict[Hashable, list[_Place]] = {}
@@ -73,7 +78,7 @@ class Rule:
             return None
         if places[0][:2] == (0, self.indexed) and blocks * unit != 1:
             return None
-        option = list(self.replicated)
+        option = list(self.unsplit)
         for port, dim, major, _, minor in places:
             option[port] = simplest(Shard(dim, major * blocks, minor * unit), self.shapes[port][dim], ranks)
         split = {place.port for place in places}
@@ -119,7 +124,7 @@ class Rule:
     def matching(self, placements: Sequence[Placement], ranks: int) -> Option | None:
         """The option that starts with these placements."""
         shards = [(port, each) for port, each in enumerate(placements) if isinstance(each, Shard)]
-        options = [self.through(*shards[0], ranks)] if shards else [self.replicated, *self.sums()]
+        options = [self.through(*shards[0], ranks)] if shards else [self.unsplit, *self.sums()]
         return next((o for o in options if o is not None and o[: len(placements)] == tuple(placements)), None)
 
     def splits_table(self, option: Option) -> bool:

@@ -9,7 +9,8 @@ from xdsl.passes import ModulePass
 
 from xpir.errors import InputError
 from xpir.sharding.annotate import apply_splits, parse_mesh
-from xpir.sharding.calls import Trace, nominal_sizes
+from xpir.sharding.assumptions import nominal_sizes
+from xpir.sharding.calls import Trace
 from xpir.sharding.distribute import distribute
 from xpir.sharding.graph import Graph
 from xpir.sharding.nodes import nodes_of

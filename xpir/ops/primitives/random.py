@@ -7,6 +7,7 @@ import numpy as np
 from xpir.dialects.types import numpy_dtype
 from xpir.errors import UnsupportedError
 from xpir.ops import (
+    Factors,
     Graph,
     IntArray,
     Loops,
@@ -21,6 +22,7 @@ from xpir.ops import (
     scalar,
 )
 from xpir.ops.dtypes import is_float, wide
+from xpir.ops.factors import axes, result_as_shape
 
 _PRIME = 2_147_483_579  # cubing permutes the integers modulo it, and a product of two fits in int64
 _ROUND_KEYS = (1_518_500_249, 1_859_775_393, 253_476_061, 1_248_985_859)
@@ -65,6 +67,10 @@ class Uniform(Primitive):
             return np.random.default_rng().random(self.shape, dtype)
         positions = np.arange(np.prod(self.shape, dtype=np.int64), dtype=np.int64)
         return (_scrambled(positions, self.seed).astype(dtype) / 2**_BITS).reshape(self.shape)
+
+    def factors(self) -> Factors:
+        """Each rank can draw its own share, unless a seed fixes the whole."""
+        return NotImplemented if self.seed else Factors([], [axes(len(self.shape))], resize=result_as_shape)
 
     def _seeded(self) -> Tensor:
         return (_scrambled(iota(self.out.size), self.seed).astype(self.dtype) / 2**_BITS).reshape(self.shape)
