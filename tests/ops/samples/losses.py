@@ -5,6 +5,7 @@ P, Q = (floats(3, 4, low=0.05, high=0.95, seed=seed) for seed in (0, 1))
 SOFT = P / P.sum(1, keepdims=True)
 LABELS = array([[1], [3], [0]], "int64")
 MAPS, MAP_LABELS = floats(2, 3, 2, 2), ints(2, 2, 2, low=0, high=3)
+CTC = array([[1, 1, 2], [3, 2, 0], [0, 0, 0]], "int32"), array([5, 3, 4], "int64"), array([3, 2, 0], "int64")
 
 
 def cross_entropy(*arguments, **named):
@@ -53,6 +54,13 @@ SAMPLES = [
     call("nll_loss", X, LABELS[:, 0], P[0], 3, "sum"),
     call("nll_loss", MAPS, MAP_LABELS, P[:, 0], 1, "mean"),
     call("nll_loss", MAPS, MAP_LABELS, None, 1, "none"),
+    call("warpctc", floats(5, 3, 4), *CTC).but(results=(0,)),
+    call("warpctc", floats(5, 3, 5), *CTC, 4, True).but(
+        results=(0,), lacks={"gradient": "it is scaled on purpose"}
+    ),
+    call("warpctc", floats(2, 1, 3), array([[1, 1]], "int32"), array([2], "int64"), array([2], "int64")).but(
+        results=(0,)
+    ),
     call("log_loss", P[:, :1], Q[:, :1], 1e-4),
     call("hinge_loss", X[:, :1], array([[1], [0], [1]])),
     call("label_smooth", Q, None, 0.1),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.sample import array, call, fixed, floats
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, call, fixed, floats
 
 A, BATCH, TALL, WIDE = floats(3, 3), floats(2, 3, 3), floats(4, 3), floats(2, 2, 3)
 B, Z = floats(3, 2), floats(2, 2, dtype="complex64")
@@ -18,12 +18,14 @@ SAMPLES = [
     *[call("lu", x) for x in (BATCH, TALL, WIDE, SINGULAR)],
     call("lu_unpack", TALL, PIVOTS),
     call("lu_unpack", WIDE, array([[2, 2], [1, 2]], "int32")),
-    *[call("lu_solve", B, DOMINANT[0], PIVOTS, trans) for trans in "NT"],
+    call("lu_solve", B, DOMINANT[0], PIVOTS, "N"),
+    call("lu_solve", B, DOMINANT[0], PIVOTS, "T").but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("triangular_solve", DOMINANT, B),
     call("triangular_solve", DOMINANT[0], floats(2, 3, 2), False, True),
-    call("triangular_solve", A, B, False, False, True),
+    call("triangular_solve", A, B, False, False, True).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     *[call("cholesky", POSITIVE, upper) for upper in (False, True)],
-    *[call("cholesky_solve", B, DOMINANT, upper) for upper in (False, True)],
+    call("cholesky_solve", B, DOMINANT[0], True),
+    call("cholesky_solve", B, DOMINANT).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     *[call("qr", x) for x in (TALL, WIDE, Z)],
     call("qr", TALL, "complete"),
     call("qr", A, "r").but(results=(1,)),
@@ -35,9 +37,10 @@ SAMPLES = [
     *[call("det", x) for x in (BATCH, floats(1, 1), Z)],
     *[call(name, x) for name in ("slogdet", "slogdet_v2") for x in (BATCH, A)],
     *[call("matrix_power", DOMINANT, n) for n in (5, 0, -2)],
-    call("eigh", BATCH + BATCH.mT).but(signless=True),
+    call("eigh", A + A.T).but(signless=True),
+    call("eigh", BATCH + BATCH.mT).but(signless=True, lacks=PADDLES_GRADIENT_IS_WRONG),
     call("eigh", Z + Z.conj().T).but(signless=True),
-    *[call("eigvalsh", A + A.T, "L", False).but(results=(0,))],
+    call("eigvalsh", A + A.T, "L", False).but(results=(0,)),
     call("eigvalsh", floats(4, 4, dtype="float64"), "U", True).but(
         lacks={"gradient": "it is that of a symmetric matrix"}
     ),
@@ -56,7 +59,7 @@ SAMPLES = [
     call("matrix_rank_atol_rtol", BATCH, array(0.1), array([0.3, 0.9])),
     call("lstsq", fixed(TALL), floats(4, 2), 1e-7, "gelsd"),
     call("lstsq", fixed(WIDE), floats(2, 2, 1), 1e-7, "gels").but(results=(0,)),
-    call("lstsq", SINGULAR, B, 1e-4, "gelsy").but(results=(0, 2), lacks={"gradient": "the rank is not full"}),
+    call("lstsq", SINGULAR, B, 1e-4, "gelsy").but(results=(0, 2)),
 ]
 
 INVALID = [

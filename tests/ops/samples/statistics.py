@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.sample import array, call, floats, ints
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, call, floats, ints
 
 X = floats(2, 3, 4)
 GAPS = array([[1, np.nan, 3, 2], [np.nan] * 4, [4, 0, np.inf, 5]])
@@ -32,7 +32,7 @@ SAMPLES = [
     call("kthvalue", X, 2),
     call("kthvalue", X, 3, 1, True),
     call("kthvalue", array([5, -1, 3], "int64"), 1, 0),
-    call("kthvalue", floats()),
+    call("kthvalue", floats()).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("mode", array([[2, 1, 2, 3, 1], [4, 4, 0, 4, 0]])),
     call("mode", ints(5, 3, low=0, high=3), 0, True),
     *[with_index(name, X, *rest) for name in ("max", "min") for rest in ((1, False, False), (0, True, True))],
@@ -53,7 +53,9 @@ SAMPLES = [
     call("histogram", X, None, 5, -1.0, 1.5),
     call("histogram", ints(9), None, 4),
     call("histogram", array([2, 2]), None, 3),
-    call("histogram", X, floats(2, 3, 4, low=0), 4, -2.0, 2.0),
+    call("histogram", X, floats(2, 3, 4, low=0), 4, -2.0, 2.0).but(
+        lacks={"gradient": "float32 totals are too coarse for differences"}
+    ),
     call("histogram", X, None, 4, -1.0, 2.0, True),
     *[
         call("bincount", ints(6, low=0, dtype="int32"), *rest).but(depends_on_data=True)

@@ -24,6 +24,27 @@ SAMPLES = [
     call("adadelta_", PARAM, GRAD, SQUARE, OTHER, RATE),
     call("rmsprop_", PARAM, SQUARE, GRAD, MEAN, RATE, momentum=0.5),
     call("rmsprop_", PARAM, SQUARE, GRAD, MEAN, RATE, MEAN / 2, centered=True),
+    call("rprop_", PARAM, GRAD, MEAN, SQUARE / 10, None, fixed(array([0.3, 0.9])), fixed(array([0.5, 1.2]))),
+    call("nadam_", PARAM, GRAD, RATE, SQUARE / 10, OTHER / 10, SQUARE / 20, MEAN, SQUARE),
+    *[
+        call(
+            "radam_",
+            PARAM,
+            GRAD,
+            RATE,
+            SQUARE / 10,
+            OTHER * 0 + 0.5,
+            OTHER * 0 + rho,
+            MEAN,
+            SQUARE,
+            beta2=0.9,
+        )
+        for rho in (1, 20)
+    ],
+    *[
+        call("check_finite_and_unscale_", [GRAD, array([1, value]), MEAN], fixed(array([4])))
+        for value in (2, float("inf"))
+    ],
     call("asgd_", PARAM, GRAD, RATE, MEAN, OTHER, fixed(array([3]))),
     *[
         call("lamb_", PARAM, GRAD, RATE, MEAN, SQUARE, POWER1, POWER2, None, None, decay)

@@ -15,7 +15,7 @@ class Step:
     """What every update starts from, in the dtype of its arithmetic."""
 
     def __init__(
-        self, param: Tensor, grad: Tensor, learning_rate: Tensor, master: Maybe, multi_precision: bool
+        self, param: Tensor, grad: Tensor, learning_rate: Scalar, master: Maybe, multi_precision: bool
     ) -> None:
         same_shape(param.shape, grad.shape, "the shapes of the parameter and its gradient")
         self.param, self.master = param, master
@@ -300,3 +300,103 @@ def lamb_(
         move *= op.where((size > 0) & (length > 0), size / length, 1)
     states = (moment1, mean), (moment2, square), (beta1_pow, power1 * beta1), (beta2_pow, power2 * beta2)
     return step.results(step.value - step.rate * move, *states, skip=skip_update)
+
+
+@composite()
+def rprop_(
+    param: Tensor,
+    grad: Tensor,
+    prev: Tensor,
+    learning_rate: Tensor,
+    master_param: Maybe,
+    learning_rate_range: Tensor,
+    etas: Tensor,
+    multi_precision: bool,
+) -> Results:
+    """Each element has a rate of its own, which grows while its gradient keeps its sign."""
+    step = Step(param, grad, 0, master_param, multi_precision)
+    agreement, factors, limits = (
+        step.grad * step.read(prev),
+        etas.astype(step.dtype),
+        learning_rate_range.astype(step.dtype),
+    )
+    factor = op.where(agreement > 0, factors[1], op.where(agreement < 0, factors[0], 1))
+    rate = op.minimum(op.maximum(step.read(learning_rate) * factor, limits[0]), limits[1])
+    slope = op.where(agreement < 0, 0, step.grad)
+    return step.results(step.value - op.sign(slope) * rate, (prev, slope), (learning_rate, rate))
+
+
+@composite()
+def nadam_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    momentum_decay_pow: Tensor,
+    beta2_pow: Tensor,
+    mu_product: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    master_param: Maybe,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    momentum_decay: float,
+    multi_precision: bool,
+) -> Results:
+    step = Step(param, grad, learning_rate, master_param, multi_precision)
+    decay, power2 = step.read(momentum_decay_pow) * 0.96, step.read(beta2_pow) * beta2
+    mu, next_mu = ((1 - op.pow(each, momentum_decay) / 2) * beta1 for each in (decay, decay * 0.96))
+    mus = step.read(mu_product) * mu
+    mean = _blend(step.read(moment1), step.grad, beta1)
+    square = _blend(step.read(moment2), step.grad * step.grad, beta2)
+    ahead = mean * next_mu / (1 - mus * next_mu) + step.grad * (1 - mu) / (1 - mus)
+    states = (
+        (momentum_decay_pow, decay),
+        (beta2_pow, power2),
+        (mu_product, mus),
+        (moment1, mean),
+        (moment2, square),
+    )
+    return step.results(step.value - step.rate * ahead / (op.sqrt(square / (1 - power2)) + epsilon), *states)
+
+
+@composite()
+def radam_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    rho: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    master_param: Maybe,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    multi_precision: bool,
+) -> Results:
+    step = Step(param, grad, learning_rate, master_param, multi_precision)
+    power1, power2 = step.read(beta1_pow) * beta1, step.read(beta2_pow) * beta2
+    shortfall = (step.read(rho) * (beta2 - power2) + power2) / (1 - power2)
+    mean = _blend(step.read(moment1), step.grad, beta1)
+    square = _blend(step.read(moment2), step.grad * step.grad, beta2)
+    limit = 2 / (1 - beta2) - 1
+    span = limit - shortfall * 2  # how many steps the average of squares stands for
+    rectifier = op.sqrt(
+        op.relu((span - 4) * (span - 2) * limit / (span * ((limit - 4) * (limit - 2))) * (1 - power2))
+    )
+    move = mean / (1 - power1) * op.where(span > 5, rectifier / (op.sqrt(square) + epsilon), 1)
+    states = (beta1_pow, power1), (beta2_pow, power2), (rho, shortfall), (moment1, mean), (moment2, square)
+    return step.results(step.value - step.rate * move, *states)
+
+
+@composite("check_finite_and_unscale_")
+def unscale(x: list[Tensor], scale: Tensor) -> tuple[list[Tensor], Tensor]:
+    """As on Paddle's CPU, tensors become 0 from the first that is not finite on."""
+    found, results = scalar(False, "bool"), []
+    for each in x:
+        found |= ~op.all(op.isfinite(each))
+        exact = each.astype(wide(each.dtype))
+        results.append((exact * op.where(found, 0, 1 / scalar(scale, exact.dtype))).astype(each.dtype))
+    return results, found.reshape([1])
