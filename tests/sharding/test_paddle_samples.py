@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import xpir
+from tests import oracle
 from tests.compare import assert_outputs_close
 from tests.ops.sample import floats
 from tests.sharding.plans import run_sharded
@@ -49,3 +50,13 @@ def test_the_same_ops_and_local_shapes_as_paddle(case, shared):
     sharded = xpir.load(shared / f"samples/dist/{case}/0_mix.json").shard()
     for path in (shared / "samples/dist" / case).glob("4_dense.rank*.json"):
         assert outline(sharded.rank_module(int(path.stem[-1]))) == outline(xpir.load(path).module)
+
+
+def test_paddle_loads_the_ranks(shared, tmp_path):
+    for case in ("reshards", "pipeline"):
+        program = xpir.load(shared / f"samples/dist/{case}/0_mix.json")
+        attach_weights(program.module, Weights(WEIGHTS))
+        program.shard().save(tmp_path / case)
+    text = "".join(oracle.text(path) for path in sorted(tmp_path.glob("*/rank?.json")))
+    for name in ("all_reduce", "all_to_all", "send_v2", "recv_v2"):
+        assert f'"pd_op.{name}"' in text

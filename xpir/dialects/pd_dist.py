@@ -105,9 +105,10 @@ class TensorDistAttr(_DistAttr):
 
     @property
     def value(self) -> Sharding:
-        if "_value" not in self.__dict__:
-            self.__dict__["_value"] = self._read()
-        return self.__dict__["_value"]
+        known: Any = self.__dict__
+        if "_value" not in known:
+            known["_value"] = self._read()
+        return known["_value"]
 
     def _read(self) -> Sharding:
         mapping, partials = to_python(self.dims_mapping), to_python(self.partials)
@@ -236,8 +237,8 @@ def sharding_of(type: Attribute) -> Sharding | None:
 def dense_type(type: Attribute) -> TensorType:
     """A dist tensor's global type."""
     encoding = encoding_of(type)
-    has_storage = isinstance(encoding, StoredAttr) and encoding.storage != NULL_ATTRIBUTE
-    return tensor_type(shape_of(type), dtype_of(type), encoding.storage if has_storage else None)
+    storage = encoding.storage if isinstance(encoding, StoredAttr) else NULL_ATTRIBUTE
+    return tensor_type(shape_of(type), dtype_of(type), None if storage == NULL_ATTRIBUTE else storage)
 
 
 def local_shape_of(type: Attribute) -> tuple[int, ...]:

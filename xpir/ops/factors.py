@@ -51,7 +51,7 @@ def exact_quotient(a: Dim, b: Dim) -> Dim | None:
     return quotient if b != 0 and (quotient := a // b) * b == a else None
 
 
-def in_blocks(axis: int, lengths: Sequence[Dim]) -> tuple[list[tuple[Hashable, ...]], dict[Hashable, Dim]]:
+def in_blocks(axis: int, lengths: Sequence[Dim]) -> tuple[Labels, dict[Any, Any]]:
     """Labels and sizes for stretches of one axis that are all made of blocks of one size.
 
     Splitting each block keeps every boundary, so a slice or a concat along the axis needs no traffic.

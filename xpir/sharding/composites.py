@@ -78,5 +78,6 @@ def _contents(x: Tensor) -> str | None:
 
 
 def _outline(part: Part, shapes: list[tuple]) -> Any:
-    arguments = with_operands(part.signature, part.arguments, [_contents(x) for x in part.operands])
+    contents: list[Any] = [_contents(x) for x in part.operands]
+    arguments = with_operands(part.signature, part.arguments, contents)
     return part.signature.name, shapes, repr(arguments | (part.resize(shapes) if part.resize else {}))

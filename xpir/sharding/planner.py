@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from math import inf
 
+import numpy as np
+
 from xpir.dialects.placements import REPLICATE, Partial, Placement, Shard
 from xpir.errors import LimitError
 from xpir.extras import require_extra
@@ -72,7 +74,7 @@ class _Program:
         self.integers.append(is_integer)
         return len(self.costs) - 1
 
-    def solve(self) -> list[float] | None:
+    def solve(self) -> np.ndarray | None:
         optimize, sparse = require_extra("scipy.optimize", "plan"), require_extra("scipy.sparse", "plan")
         rows, columns, values = zip(
             *((i, *term) for i, row in enumerate(self.rows) for term in row[0]), strict=True
@@ -164,7 +166,7 @@ def _best_along(view: AxisView, budget: float) -> dict[Node, Option]:
 
     if (solution := program.solve() if budget > 0 and view.nodes else None) is None:
         return {}
-    chosen = {number: max(range(len(own)), key=lambda i: solution[own[i]]) for number, own in picks.items()}
+    chosen = {number: int(solution[own].argmax()) for number, own in picks.items()}
     return {node: options[node][chosen[number]] for node, number in classes.items()}
 
 
