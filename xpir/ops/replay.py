@@ -11,8 +11,8 @@ from xpir.errors import ShapeError, UnsupportedError, XpirError
 from xpir.ops.context import current
 from xpir.ops.definition import Arguments
 from xpir.ops.interface import INPUTS, OUTPUTS, WEIGHTS
-from xpir.ops.tensor import Value, tensors_in
-from xpir.ops.tracer import LoopFacts, Tracer
+from xpir.ops.tensor import Tensor, Value, tensors_in
+from xpir.ops.tracer import Body, Branch, LoopFacts, Tracer
 
 _SOURCES = frozenset({*INPUTS, *WEIGHTS, "pir.kwarg"})
 _SINKS = frozenset({*OUTPUTS, "pir.set_parameter"})
@@ -65,6 +65,14 @@ class Replay:
     def region(self, region: Region, arguments: Sequence[Value] = ()) -> list[Value]:
         return [] if region.first_block is None else self.block(region.first_block, arguments)
 
+    def cond(self, condition: Tensor, if_true: Branch, if_false: Branch) -> list[Value]:
+        return current().cond(condition, if_true, if_false)
+
+    def while_loop(
+        self, condition: Tensor, values: Sequence[Value], body: Body, facts: LoopFacts
+    ) -> list[Value]:
+        return current().while_loop(condition, values, body, facts)
+
     def operation(self, operation: Operation, operands: list[Value]) -> Sequence[Value]:
         tracer, name = current(), operation.name
         if name in _SOURCES:
@@ -89,12 +97,12 @@ class Replay:
                 return self.region(operation.regions[0])
             case "pir_cf.if":
                 then, otherwise = operation.regions
-                return tracer.cond(operands[0], lambda: self.region(then), lambda: self.region(otherwise))
+                return self.cond(operands[0], lambda: self.region(then), lambda: self.region(otherwise))
             case "pir_cf.while":
                 body = operation.regions[0]
                 unread = frozenset(arg.index for arg in body.block.args if arg.first_use is None)
                 facts = self._loops.setdefault(operation, LoopFacts(unread))
-                return tracer.while_loop(operands[0], operands[1:], lambda *a: self.region(body, a), facts)
+                return self.while_loop(operands[0], operands[1:], lambda *a: self.region(body, a), facts)
         raise UnsupportedError(f"{op_name(operation)} has no definition")
 
 

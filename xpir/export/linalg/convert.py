@@ -15,6 +15,7 @@ from xpir.dialects.create import op_name
 from xpir.dialects.syntax import value_names
 from xpir.dialects.weights import weights_of
 from xpir.errors import UnsupportedError
+from xpir.export.linalg.arrays import ArrayReplay
 from xpir.export.linalg.emitter import tensor_type
 from xpir.export.linalg.module import LinalgModule
 from xpir.export.linalg.scalars import Scalar
@@ -23,7 +24,6 @@ from xpir.ops.definition import Arguments
 from xpir.ops.inference import join, settle_loop, truth
 from xpir.ops.interface import input_name, output_name, outputs_of, weight_name
 from xpir.ops.lowering import Lowering
-from xpir.ops.replay import Replay
 from xpir.ops.scope import MAX_DATA
 from xpir.ops.tensor import Tensor, Value, tensors_in
 from xpir.ops.tracer import Body, Branch, LoopFacts
@@ -119,7 +119,7 @@ class _Converter(Lowering):
         return results
 
 
-class _LocatingReplay(Replay):
+class _LocatingReplay(ArrayReplay):
     """Each new op's location is the name that xpir prints for its Paddle op's result, then its layer path."""
 
     def __init__(self, program: ModuleOp, converter: _Converter) -> None:
