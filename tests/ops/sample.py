@@ -97,7 +97,7 @@ class Sample:
 
         return {name: convert(name, value, name in mutable) for name, value in self.arguments.items()}
 
-    def _outputs(self, make):
+    def outputs_from(self, make):
         returned = op[self.name](**self._bind(make))
         results = returned if isinstance(returned, tuple) else (returned,)
         chosen = results if self.results is None else [results[i] for i in self.results]
@@ -112,7 +112,7 @@ class Sample:
             dtype = (floats_as or {}).get(value.dtype.name, value.dtype.name)
             return builder.input(prefix + name, shape, dtype)
 
-        for name, value in self._outputs(declare).items():
+        for name, value in self.outputs_from(declare).items():
             builder.output(prefix + name, value)
 
     def program(self, dynamic=True, floats_as=None):
@@ -130,7 +130,7 @@ class Sample:
             return Tensor.of(view)
 
         with Eager(), np.errstate(all="ignore"):
-            return {name: tensor.data for name, tensor in self._outputs(protected).items()}
+            return {name: tensor.data for name, tensor in self.outputs_from(protected).items()}
 
     @cached_property
     def halves(self):

@@ -12,6 +12,13 @@ SAMPLES = [
         for name in ("real", "imag", "conj", "angle", "as_real")
         for z in (Z, floats(dtype="complex128"))
     ],
+    *[call(name, Z, floats(4, dtype="complex64")) for name in ("add", "subtract", "divide", "equal")],
+    *[call(name, Z) for name in ("log", "sqrt")],
+    call("matmul", Z, floats(2, 4, dtype="complex64"), False, True),
+    call("scale", Z, 2.0, 0.5),
+    call("pad", Z, [0, 1, 2, 0], 1.5),
+    call("mean", Z, [1]),
+    call("cast", Z, "complex128"),
     call("conj", X),
     call("angle", array([-1, 0, 2, np.nan])),
     call("as_complex", floats(3, 2)),

@@ -9,9 +9,10 @@ POSITIVE = DOMINANT @ DOMINANT.mT
 POSITIVE = (POSITIVE + POSITIVE.mT) / 2
 SINGULAR = array([[1, 2, 3], [2, 4, 6], [1, 0, 1]])
 PIVOTS = array([3, 3, 3], "int32")
+PHASED = {"complex gradient": "the phase of a complex vector is arbitrary"}
 GENERAL = {
     "linalg": "a general eigenproblem has no definition but LAPACK's",
-    "onnx": "ONNX has no complex numbers",
+    "onnx": "its results are complex",
 }
 
 SAMPLES = [
@@ -39,12 +40,13 @@ SAMPLES = [
     *[call("matrix_power", DOMINANT, n) for n in (5, 0, -2)],
     call("eigh", A + A.T).but(signless=True),
     call("eigh", BATCH + BATCH.mT).but(signless=True, lacks=PADDLES_GRADIENT_IS_WRONG),
-    call("eigh", Z + Z.conj().T).but(signless=True),
+    call("eigh", Z + Z.conj().T).but(signless=True, lacks=PHASED),
     call("eigvalsh", A + A.T, "L", False).but(results=(0,)),
     call("eigvalsh", floats(4, 4, dtype="float64"), "U", True).but(
         lacks={"gradient": "it is that of a symmetric matrix"}
     ),
-    *[call("svd", x).but(signless=True) for x in (TALL, WIDE, Z)],
+    *[call("svd", x).but(signless=True) for x in (TALL, WIDE)],
+    call("svd", Z).but(signless=True, lacks=PHASED),
     call("svd", TALL, True).but(
         signless=True, lacks={"gradient": "the vectors that complete a basis have none"}
     ),

@@ -16,6 +16,7 @@ from xpir.export.onnx import DEFAULT_OPSET, OPSETS
 from xpir.export.onnx.graph import Variable, Wire
 from xpir.export.onnx.lowering import OnnxLowering
 from xpir.export.onnx.model import OnnxModel
+from xpir.export.onnx.pairs import PairedLowering
 from xpir.export.onnx.sigmoids import spell_out_sigmoids
 from xpir.ops.context import current
 from xpir.ops.interface import outputs_of
@@ -94,7 +95,7 @@ def to_onnx(program: ModuleOp, opset: int = DEFAULT_OPSET) -> OnnxModel:
     """`program` has no in-place ops, and is not changed."""
     if opset not in OPSETS:
         raise UnsupportedError(f"the opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset}")
-    with OnnxLowering(program, opset) as lowering:
+    with PairedLowering(program, opset) as lowering:
         replay = _PatientReplay(lowering)
         replay.block(program.body.block)
     if replay.refused:

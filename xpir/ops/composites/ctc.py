@@ -14,7 +14,7 @@ from xpir.ops.composites.scans import logaddexp
 def warpctc(
     logits: Tensor, label: Tensor, logits_length: Tensor | None, labels_length: Tensor | None, blank: int
 ) -> Any:
-    """The forward recursion over labels with blanks between. As in Paddle, a label that cannot fit costs 0."""
+    """The forward recursion, over labels with blanks between. As in Paddle, one that cannot fit costs 0."""
     if logits_length is None or labels_length is None:
         raise UnsupportedError("pd_op.warpctc without lengths (on LoD tensors) is not implemented")
     require(logits.ndim == 3 and label.ndim == 2, "it takes logits of rank 3 and labels of rank 2")

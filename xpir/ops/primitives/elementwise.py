@@ -43,6 +43,10 @@ class Member(NamedTuple):
     linear: Sequence[Sequence[int]] = ()
 
 
+def conjugate(x: Tensor) -> Tensor:
+    return op.conj(x) if is_complex(x.dtype) else x
+
+
 class Elementwise(Primitive):
     member: ClassVar[Member]
     x: Tensor
@@ -84,11 +88,12 @@ class Elementwise(Primitive):
     def gradient(self, g: Tensor) -> Sequence[Tensor | None]:
         if self.member.gradient is None:
             return [None for _ in self.operands]
-        if is_complex(self.x.dtype):
-            return NotImplemented
-        parts = self.member.gradient(g, *self.operands, self.out)
+        if is_complex(self.x.dtype) and self.name == "abs":
+            return [self.x * op.where(self.out > 0, g / self.out, 0)]
+        # A complex gradient is `g` times the conjugate of the slope.
+        parts = self.member.gradient(conjugate(g), *self.operands, self.out)
         pairs = zip(parts if isinstance(parts, tuple) else [parts], self.operands, strict=True)
-        return [None if part is None else sum_to(part, x.shape) for part, x in pairs]
+        return [None if part is None else sum_to(conjugate(part), x.shape) for part, x in pairs]
 
     def factors(self) -> Factors:
         shape = self.out.shape
@@ -107,7 +112,7 @@ class Elementwise(Primitive):
 
     def onnx(self, g: Graph) -> Any:
         form = self.member.onnx
-        if form is None or is_complex(self.x.dtype):
+        if form is None:
             return NotImplemented
         return g.node(form, *self.operands) if isinstance(form, str) else form(g, *self.operands)
 
@@ -144,11 +149,7 @@ class Cast(Primitive):
         return b.compute(self.x.shape, self.dtype, lambda *i: b.read(self.x, *i))
 
     def onnx(self, g: Graph) -> Any:
-        return (
-            NotImplemented
-            if is_complex(self.dtype) or is_complex(self.x.dtype)
-            else g.cast(self.x, self.dtype)
-        )
+        return g.cast(self.x, self.dtype)
 
 
 @primitive("where")

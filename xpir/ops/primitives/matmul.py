@@ -71,7 +71,7 @@ class MatMul(Primitive):
     def gradient(self, g: Tensor) -> Any:
         x, y, tx, ty = self.x, self.y, self.transpose_x, self.transpose_y
         if is_complex(x.dtype):
-            return NotImplemented
+            x, y = op.conj(x), op.conj(y)
         dx = op.matmul(y, g, ty, True) if tx else op.matmul(g, y, False, not ty)
         if y.ndim == 2 and x.ndim > 2 and not tx:  # the product itself then sums over the batch
             x, g = (t.reshape([product(t.shape[:-1]), t.shape[-1]]) for t in (x, g))

@@ -23,7 +23,7 @@ from xpir.ops import (
     require,
     same_shape,
 )
-from xpir.ops.dtypes import highest, is_inexact, is_integer, lowest
+from xpir.ops.dtypes import highest, is_complex, is_inexact, is_integer, lowest
 from xpir.ops.factors import axes
 from xpir.ops.primitives.slicing import Slicing, Span, checked_index
 
@@ -66,6 +66,13 @@ class ByElement(Primitive):
 
 @primitive("take_along_axis")
 class TakeAlongAxis(ByElement):
+    def decompose(self) -> Tensor | None:
+        if not is_complex(self.arr.dtype):  # for which Paddle has no kernel
+            return None
+        return op.complex(
+            *[op.take_along_axis(part(self.arr), self.indices, self.axis) for part in (op.real, op.imag)]
+        )
+
     def infer(self) -> Tensor:
         self.check()
         return self.arr.like(self.indices.shape)
