@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import xpir
 from tests.compare import assert_outputs_close
-from tests.ops.sample import floats, ints
+from tests.ops.sample import call, floats, ints
 from tests.sharding.plans import Plans, run_sharded
 from tests.sharding.programs import MESHES, RandomProgram
 from xpir import Builder, DistBuilder, Mesh, Partial, Program, Ranks, Replicate, Shard, op
@@ -236,3 +236,10 @@ def test_a_rank_cannot_be_sharded_again():
     rank = built(op.mean, x=X).shard("a=2", ["x=a,-"]).rank_module(0)
     with pytest.raises(UnsupportedError, match="already one rank's program"):
         Program(rank).shard("b=2")
+
+
+def test_grid_sample_needs_no_traffic_on_a_split_batch():
+    sample = call("grid_sample", floats(3, 8, 5, 6), floats(3, 12, 12, 2, low=-1.2, high=1.2))
+    sharded = sample.program(dynamic=False).shard("dp=2", ["*=dp,-,-,-"])
+    assert sharded.report()["collectives"] == []
+    sample.assert_matches(run_sharded(sharded, sample.inputs))

@@ -75,7 +75,9 @@ def _maker(value: SSAValue) -> Operation:
 
 def _user(operation: Operation) -> Operation:
     while isinstance(operation, PlacingOp | CombineOp) and (uses := list(operation.results[0].uses)):
-        operation = uses[-1].operation
+        operation = min(
+            reversed([use.operation for use in uses]), key=lambda user: user.name == "pd_op.shape64"
+        )
     return operation
 
 

@@ -51,20 +51,17 @@ def grid_sample(x: Tensor, grid: Tensor, mode: str, padding_mode: str, align_cor
         _neighbours(_position(units[..., -1 - i], size, padding_mode, align_corners), size, mode)
         for i, size in enumerate(space)
     ]
-    pixels = x.moveaxis(1, 0).reshape((channels, batch * product(space)))
+    pixels = x.reshape((batch, channels, product(space)))  # the batch stays an axis, so it can be sharded
     terms = []
     for corner in combinations(*axes):
         place, inside, weight = corner[0]
-        place += iota(batch)[:, None] * space[0]
         for size, (index, is_in, share) in zip(space[1:], corner[1:], strict=True):
             place, inside = place * size + index, inside & is_in
             weight = None if weight is None else weight * share
-        values = op.index_select(pixels, place.reshape([batch * points]), 1).reshape(
-            (channels, batch, points)
-        )
-        values = op.where(inside, values, 0)
-        terms.append(values if weight is None else values * weight)
-    return sum(terms[1:], terms[0]).moveaxis(0, 1).reshape((batch, channels, *grid.shape[1:-1]))
+        values = op.take_along_axis(pixels, place[:, None].expand((batch, channels, points)), 2)
+        values = op.where(inside[:, None], values, 0)
+        terms.append(values if weight is None else values * weight[:, None])
+    return sum(terms[1:], terms[0]).reshape((batch, channels, *grid.shape[1:-1]))
 
 
 @grid_sample.onnx

@@ -27,6 +27,8 @@ from xpir.ops.dtypes import highest, is_complex, is_inexact, is_integer, lowest
 from xpir.ops.factors import axes
 from xpir.ops.primitives.slicing import Slicing, Span, checked_index
 
+_WORTH_A_LOOP = 1024  # elements for each pass of a Python loop
+
 
 def positions(shape: Any, axis: int) -> Tensor:
     """Each element's own index on `axis`."""
@@ -78,7 +80,12 @@ class TakeAlongAxis(ByElement):
         return self.arr.like(self.indices.shape)
 
     def kernel(self) -> np.ndarray:
-        return self.arr.data[self.places]
+        arr, indices = self.arr.data, self.indices.data
+        is_shared = arr.ndim == 3 and self.along == 2 and indices.strides[1] == 0
+        if is_shared and arr.shape[:2] == indices.shape[:2] and indices[:1].size > _WORTH_A_LOOP:
+            # All rows of a matrix read the same columns, which `take` does several times faster.
+            return np.stack([matrix.take(rows[0], 1) for matrix, rows in zip(arr, indices, strict=True)])
+        return arr[self.places]
 
     def gradient(self, g: Tensor) -> list[Tensor]:
         return [op.put_along_axis(filled(self.arr.shape, 0, g.dtype), self.indices, g, self.along, "add")]
