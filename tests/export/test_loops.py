@@ -196,7 +196,7 @@ def test_products_and_windows(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_sorting_scanning_and_sequential_work(engine):
+def test_sorting_scanning_and_scattering(engine):
     count = symbol("count", 0)
 
     def form(b, x):
@@ -204,23 +204,20 @@ def test_sorting_scanning_and_sequential_work(engine):
             wins = (item[0] > total[0]) | ((item[0] == total[0]) & (item[1] < total[1]))
             return tuple(b.select(wins, new, old) for new, old in zip(item, total, strict=True))
 
-        def tally(i, counts):
-            place = b.read(x, 0, i)
-            return [b.write(counts, [place], b.read(counts, place) + 1)]
-
         best = b.reduce([N], ("int32", "int64"), [M], (-1, 0), larger, lambda i, r: (b.read(x, *i, *r), *r))
         ranks = b.cumulate(b.compute([M], "int64", lambda i: b.read(x, 0, i) > 2), 0, operator.add)
         b.define(count, b.read(ranks, M - 1))
         places = b.compute([count], "int64", lambda i: b.search(M, lambda j: b.read(ranks, j) <= i))
-        [chosen] = b.branch(b.read(x, 0, 0) > 0, lambda: [x], lambda: [b.full(x.shape, 8, "int32")])
-        histogram = b.loop(M, [b.full([6], 0, "int64")], tally)
-        return [b.argsort(x, 1), b.argsort(x, 1, descending=True), *best, places, chosen, *histogram]
+        ones = b.full([M], 1, "int64")
+        histogram = b.scatter(
+            b.full([6], 0, "int64"), b.reshape(b.slice(x, [0, 0], [1, M]), [M]), ones, 0, operator.add
+        )
+        return [b.argsort(x, 1), b.argsort(x, 1, descending=True), *best, places, histogram]
 
     run = compile_form(engine, form, ([N, M], "int32"))
     for x in [np.zeros((1, 1), np.int32), *(random.integers(1, 6, (2, m), np.int32) for m in (2, 13, 64))]:
         orders = [np.argsort(keys, 1, kind="stable") for keys in (x, -x)]
-        chosen = x if x[0, 0] else np.full_like(x, 8)
-        rest = [x.max(1), x.argmax(1), np.flatnonzero(x[0] > 2), chosen, np.bincount(x[0], minlength=6)]
+        rest = [x.max(1), x.argmax(1), np.flatnonzero(x[0] > 2), np.bincount(x[0], minlength=6)]
         check(run(x), [*orders, *rest])
 
 

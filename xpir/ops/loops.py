@@ -8,7 +8,7 @@ Only the interface is here, so that op definitions import no MLIR dialect. `xpir
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from xpir.ops.tensor import Tensor
     from xpir.symbolic import Dim
 
-T = TypeVar("T")
 Number: TypeAlias = "Scalar | Dim | bool | float | complex"
 Index: TypeAlias = "Scalar | Dim"
 
@@ -209,23 +208,7 @@ class Loops(Protocol):
         """By bisection, the first index below `count` where `is_before` is false, or else `count`."""
         ...
 
-    # Sequential work
-
-    def loop(self, count: Index, state: Sequence[Any], step: Callable[..., Sequence[Any]]) -> tuple[Any, ...]:
-        """`state = step(i, *state)` for each `i` below `count`; gives the last state.
-
-        The state is a tuple of scalars and tensors that keep their dtypes and shapes. Inside `compute`, it
-        holds scalars only. Outside, IREE runs each step on the host, so prefer `compute` where it serves.
-        """
-        ...
-
-    def branch(self, condition: Scalar, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
-        """Runs one side only. Each gives a tuple of scalars and tensors, of the same dtypes and shapes."""
-        ...
-
-    def write(self, x: Tensor, indices: Sequence[Index], value: Number) -> Tensor:
-        """`x` with one element replaced. Not inside `compute`."""
-        ...
+    # Sizes
 
     def define(self, size: Dim, value: Scalar) -> None:
         """Give the symbol of a size that depends on data its value, before any shape uses it."""

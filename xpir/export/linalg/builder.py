@@ -98,15 +98,6 @@ class LinalgBuilder(Windows):
             self.emit("scf.yield", self.hand_over(step(*self._rebind(state, body.args)), state))
         return self._rebind(state, self.emit("scf.while", values, types, [test, body]))
 
-    def branch(self, condition: Scalar, if_true: Callable[[], State], if_false: Callable[[], State]) -> Any:
-        with self.within(Block()) as first:
-            results = self._settle(if_true())
-            self.emit("scf.yield", self.hand_over(results, results))
-        with self.within(Block()) as second:
-            self.emit("scf.yield", self.hand_over(if_false(), results))
-        types = [x.value.type for x in results]
-        return self._rebind(results, self.emit("scf.if", [condition.value], types, [first, second]))
-
     def search(self, count: Any, is_before: Callable[[Scalar], Scalar]) -> Scalar:
         def halve(low: Scalar, high: Scalar) -> State:
             middle = self.binary("shr", low + high, 1)

@@ -229,13 +229,3 @@ class Tensors(Elements):
             operandSegmentSizes=segments(1, len(low), len(high)),
         )
         return Tensor(shape, x.dtype, result)
-
-    def write(self, x: Tensor, indices: Sequence[Any], value: Any) -> Tensor:
-        if is_empty(x.shape):
-            return x
-        places = []
-        for index, size in zip(indices, x.shape, strict=True):
-            index = self.cast(index, "index")
-            places.append(self.maximum(self.minimum(index, size - 1), 0) if index.from_data else index)
-        operands = [self.cast(value, x.dtype).value, x.value, *(place.value for place in places)]
-        return Tensor(x.shape, x.dtype, self.emit("tensor.insert", operands, [x.value.type])[0])

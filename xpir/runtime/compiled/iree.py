@@ -51,7 +51,7 @@ def load(exported: LinalgModule) -> Callable[[Sequence[np.ndarray]], list[np.nda
     with compiled(exported.write, f"{version('iree-base-compiler')} {FLAGS}", build) as path:
         config = runtime.Config("local-sync")
         module = runtime.VmModule.copy_buffer(config.vm_instance, path.read_bytes())
-    context = runtime.load_vm_module(module, config)._context.vm_context
+    context = runtime.VmContext(config.vm_instance, [*config.default_vm_modules, module])
     device, main = config.device, module.lookup_function("main")
 
     def send(array: np.ndarray) -> object:
