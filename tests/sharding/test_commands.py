@@ -142,6 +142,16 @@ def test_failures_in_one_process(lookup, capsys):
     assert "not what `xpir shard` writes" in complaint(*lookup)
 
 
+def test_ranks_of_different_shardings_are_refused(tmp_path, capsys):
+    command(capsys, "shard", MLP, *MEGATRON, "-o", tmp_path / "a")
+    command(capsys, "shard", MLP, "--mesh=mp=2", "-o", tmp_path / "b")
+    for file in (tmp_path / "b").glob("rank1.*"):
+        shutil.copy(file, tmp_path / "a")
+    arguments = tmp_path / "a", "-i", MLP / "input.npz"
+    assert "ranks 0 and 1 do not belong together" in command(capsys, "run", *arguments)[2]
+    assert "ranks 0 and 1 do not belong together" in mpiexec(2, *arguments).stderr
+
+
 def half(path):
     np.savez(halved := path.with_name("half.npz"), index=np.load(path)["index"][:100])
     return halved

@@ -28,7 +28,7 @@ def run_ranks(args: Namespace, output: Path | None) -> int:
         except (XpirError, ArgumentTypeError) as error:
             prepared, failure = None, _message(error, args)
         # Most mistakes are the same on every rank, and are told once.
-        if (failure := mpi.first_failure(failure)) is not None or prepared is None:
+        if (failure := next(filter(None, mpi.everyones(failure)), None)) is not None or prepared is None:
             if mpi.rank == 0:
                 report(str(failure))
             return 1

@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
-from xpir.errors import InputError
+from xpir.dialects.create import attribute_values, describe
+from xpir.errors import FormatError
 from xpir.sharding.pieces import combine
 
 
@@ -19,6 +21,22 @@ class Transport(Protocol):
     def swap(self, outgoing: Mapping[int, np.ndarray], senders: Sequence[int]) -> dict[int, np.ndarray]:
         """Send vectors of bytes to some ranks, and wait for one from each of `senders`."""
         ...
+
+
+def messages_of(module: ModuleOp, rank: int, rings: Sequence[Sequence[int]]) -> dict[int, list[str]]:
+    """For each peer, the ops through which this rank's program talks to it. The peer's list must be the same."""
+    found: dict[int, list[str]] = {}
+    for op in module.ops:
+        if "ring_id" not in op.attributes:
+            continue
+        values = attribute_values(op)
+        ring = rings[values["ring_id"]] if 0 <= values["ring_id"] < len(rings) else ()
+        if rank not in ring or not 0 <= values.get("peer", 0) < len(ring):
+            raise FormatError("its ring or its peer is not in the manifest", place=describe(op))
+        for peer in [ring[values["peer"]]] if "peer" in values else ring:
+            sender = {"pd_op.send_v2": rank, "pd_op.recv_v2": peer}.get(op.name)
+            found.setdefault(peer, []).append(op.name if sender is None else f"from {sender}")
+    return found
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:
@@ -33,14 +51,9 @@ class Communicator:
         self.rings = rings
         self.bytes_sent = 0
 
-    def ring(self, ring_id: int) -> Sequence[int]:
-        if not 0 <= ring_id < len(self.rings) or self.transport.rank not in self.rings[ring_id]:
-            raise InputError(f"rank {self.transport.rank} is in no ring {ring_id}")
-        return self.rings[ring_id]
-
     def _deal(self, ring_id: int, parts: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Give each member its part, and return, flat, what each gave this rank."""
-        ring, rank = self.ring(ring_id), self.transport.rank
+        ring, rank = self.rings[ring_id], self.transport.rank
         outgoing = {peer: _bytes(part) for peer, part in zip(ring, parts, strict=True) if peer != rank}
         self.bytes_sent += sum(part.size for part in outgoing.values())
         received = self.transport.swap(outgoing, list(outgoing))
@@ -48,30 +61,30 @@ class Communicator:
         return [own.reshape(-1) if peer == rank else received[peer].view(own.dtype) for peer in ring]
 
     def all_gather(self, x: np.ndarray, ring_id: int) -> np.ndarray:
-        parts = self._deal(ring_id, [x] * len(self.ring(ring_id)))
+        parts = self._deal(ring_id, [x] * len(self.rings[ring_id]))
         return np.concatenate(parts).reshape(len(parts) * len(x), *x.shape[1:])
 
     def all_to_all(self, x: np.ndarray, ring_id: int) -> np.ndarray:
-        return np.concatenate(self._deal(ring_id, np.split(x, len(self.ring(ring_id))))).reshape(x.shape)
+        return np.concatenate(self._deal(ring_id, np.split(x, len(self.rings[ring_id])))).reshape(x.shape)
 
     def reduce_scatter(self, x: np.ndarray, ring_id: int) -> np.ndarray:
-        parts = np.split(x, len(self.ring(ring_id)))
+        parts = np.split(x, len(self.rings[ring_id]))
         return combine("sum", self._deal(ring_id, parts)).reshape(parts[0].shape)
 
     def all_reduce(self, x: np.ndarray, ring_id: int, kind: str) -> np.ndarray:
-        members = len(self.ring(ring_id))
+        members = len(self.rings[ring_id])
         chunk = combine(kind, self._deal(ring_id, np.array_split(x.reshape(-1), members)))
         return np.concatenate(self._deal(ring_id, [chunk] * members)).reshape(x.shape)
 
     def send(self, x: np.ndarray, ring_id: int, peer: int, with_shape: bool) -> None:
-        receiver = self.ring(ring_id)[peer]
+        receiver = self.rings[ring_id][peer]
         if with_shape:
             self.transport.swap({receiver: _bytes(np.array(x.shape, np.int64))}, [])
         self.bytes_sent += x.nbytes
         self.transport.swap({receiver: _bytes(x)}, [])
 
     def receive(self, shape: Sequence[int] | None, dtype: np.dtype, ring_id: int, peer: int) -> np.ndarray:
-        sender = self.ring(ring_id)[peer]
+        sender = self.rings[ring_id][peer]
         if shape is None:
             shape = self.transport.swap({}, [sender])[sender].view(np.int64).tolist()
         return self.transport.swap({}, [sender])[sender].view(dtype).reshape(shape)

@@ -18,7 +18,7 @@ from xpir.dialects.types import numpy_dtype
 from xpir.errors import FormatError, InputError, XpirError
 from xpir.formats.files import load_model
 from xpir.ops.primitives.collectives import COMMUNICATOR
-from xpir.runtime.collectives import Communicator, Transport
+from xpir.runtime.collectives import Communicator, Transport, messages_of
 from xpir.runtime.inputs import Inputs
 from xpir.runtime.runner import Runner
 from xpir.runtime.transports import Mailboxes, MpiTransport, PeerStoppedError, ThreadTransport
@@ -65,9 +65,12 @@ class Ranks:
         require_all(declared.shapes.constraints, manifest.assumes, self._symbols)
         self._inputs = Inputs(declared.shapes, {})
         self._runners: dict[int, Runner] = {}
+        self._messages: dict[int, dict[int, list[str]]] = {}
         for rank in range(manifest.ranks) if mpi is None else [mpi.rank]:
             with _on_rank(rank):
-                self._runners[rank] = Runner(module_of(rank), optimise=optimise)
+                module = module_of(rank)
+                self._runners[rank] = Runner(module, optimise=optimise)
+                self._messages[rank] = messages_of(module, rank, manifest.rings)
 
     @staticmethod
     def load(folder: str | os.PathLike[str], mpi: MpiTransport | None = None) -> Ranks:
@@ -94,6 +97,7 @@ class Ranks:
     def __call__(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> Arrays:
         whole = self.checked({**(inputs or {}), **named})
         sizes = self._sizes(whole)
+        self._check_agreement()
         if self.mpi is not None:
             return self._run(self.mpi, whole, sizes)
         mailboxes = Mailboxes(self.manifest.ranks)
@@ -112,6 +116,15 @@ class Ranks:
         ):
             raise error
         return runs[0].result()
+
+    def _check_agreement(self) -> None:
+        """Programs from different shardings would wait for each other for ever."""
+        if self.mpi is not None and len(self._messages) < self.manifest.ranks:
+            self._messages = dict(enumerate(self.mpi.everyones(self._messages[self.mpi.rank])))
+        for rank, by_peer in self._messages.items():
+            for peer, messages in by_peer.items():
+                if messages != self._messages[peer].get(rank):
+                    raise FormatError(f"the programs of ranks {rank} and {peer} do not belong together")
 
     def _size(self, size: int | str, sizes: Mapping[str, int]) -> int:
         return size if isinstance(size, int) else evaluate(parse(size, self._symbols), sizes)

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from threading import Condition
+from typing import Any
 
 import numpy as np
 
@@ -86,9 +87,9 @@ class MpiTransport:
         self.mpi.Request.Waitall(requests)
         return received
 
-    def first_failure(self, own: str | None) -> str | None:
-        """Every rank calls this, and all learn the message of the first that has one."""
-        return next(filter(None, self.world.allgather(own)), None)
+    def everyones(self, own: Any) -> list[Any]:
+        """Every rank calls this with a small value, and gets those of all ranks."""
+        return self.world.allgather(own)
 
     def abort(self) -> None:
         """End every rank, with status 1."""

@@ -42,6 +42,16 @@ class Manifest(msgspec.Struct):
     outputs: dict[str, Placed]
     assumes: list[str]  # conditions on the sizes of the inputs
 
+    def __post_init__(self) -> None:
+        placed = (*self.inputs.values(), *self.outputs.values())
+        named = {rank for ranks in (*self.rings, *(item.mesh.ranks for item in placed)) for rank in ranks}
+        if (
+            not self.ranks
+            or self.rings[WORLD] != list(range(self.ranks))
+            or not named <= set(self.rings[WORLD])
+        ):
+            raise ValueError("the first ring must list every rank, in order")
+
     @property
     def ranks(self) -> int:
         return len(self.rings[0])
