@@ -33,7 +33,7 @@ class Graph(Protocol):
     def cast(self, value: Any, dtype: str) -> Any: ...
 
     def narrowed(self, value: Any, dtype: str) -> Any:
-        """The same numbers in `dtype`, if they were cast from it or are constants that it holds; else None."""
+        """The same numbers in `dtype`, if they were cast from it or are constants that fit it; or None."""
         ...
 
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:

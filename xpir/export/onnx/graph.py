@@ -144,7 +144,9 @@ class GraphBuilder:
         if wire.array is not None:
             narrow = array_of(wire.array, dtype)
             return self.constant(narrow, wire.name) if np.array_equal(narrow, wire.array) else None
-        is_exact_cast = wire.node and wire.node.op_type == "Cast" and np.can_cast(dtype, numpy_dtype(wire.dtype))
+        is_exact_cast = (
+            wire.node and wire.node.op_type == "Cast" and np.can_cast(dtype, numpy_dtype(wire.dtype))
+        )
         source = wire.node.inputs[0] if wire.node and is_exact_cast else wire
         return source if source and source.dtype == dtype else None
 

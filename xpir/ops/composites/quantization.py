@@ -226,7 +226,10 @@ def fake_quantize_dequantize_moving_average_abs_max(
     is_test: bool,
     round_type: int,
 ) -> tuple[Any, ...]:
-    seen, highest = _observed(x, in_scale, in_state, in_accum, moving_rate, is_test), _highest_level(bit_length)
+    seen, highest = (
+        _observed(x, in_scale, in_state, in_accum, moving_rate, is_test),
+        _highest_level(bit_length),
+    )
     return _restored(_levels(x, seen[0], highest, round_type), seen[0], highest), *seen
 
 

@@ -1,6 +1,6 @@
 """A program under rewriting: its shapes, its constants, and which of its values must be left alone."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -35,11 +35,12 @@ _HANDOVERS = PINNING_OPS | {"pd_op.fetch"}
 class Editor(Emitter):
     """Shapes are inferred once, and stay true. Dead ops go at once, so that uses can be counted."""
 
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, kept: Collection[str] = ()) -> None:
+        """Ops named in `kept` stay as they are."""
         super().__init__(infer_shapes(module))
         self.module = module
         self.weights = weights_of(module)
-        self.frozen = _frozen_ops(module, self.shapes.unresolved)
+        self.frozen = _frozen_ops(module, self.shapes.unresolved, kept)
         self.constants = Constants(self.shapes, self.weights, self.frozen)
         self._added: dict[Any, np.ndarray] = {}
         self._numbers = count()
@@ -158,7 +159,7 @@ def is_handed_over(value: SSAValue) -> bool:
     return any(use.operation.name in _HANDOVERS for use in value.uses)
 
 
-def _frozen_ops(module: ModuleOp, unresolved: Iterable[Operation]) -> set[Operation]:
+def _frozen_ops(module: ModuleOp, unresolved: Iterable[Operation], kept: Collection[str]) -> set[Operation]:
     """Those that touch memory that changes, carry a placement or a layout, or have no known meaning."""
     special, frozen = written_values(module), set(unresolved)
     for each in all_ops(module):
@@ -170,6 +171,8 @@ def _frozen_ops(module: ModuleOp, unresolved: Iterable[Operation]) -> set[Operat
                 frozen.add(each)
             if isinstance(result.type, TensorType) and encoding_of(result.type) is not None:
                 special.add(result)
+        if each.name in kept:
+            frozen.add(each)
         if OP_DIST_ATTR in each.attributes or (special and special & {*each.operands, *each.results}):
             frozen.add(each)
         if each in frozen and each.name.startswith("pir_vec."):

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from xpir.errors import UnsupportedError
+from xpir.ops.graph import UNFOLDED
 from xpir.transforms import run_pipeline
 from xpir.transforms.cse import CommonSubexpressionElimination
 from xpir.transforms.dce import remove_dead_ops
@@ -49,7 +50,7 @@ class Optimize(ModulePass):
                 run_pipeline(op, "remove-inplace")
         remove_dead_ops(op)
         CommonSubexpressionElimination().apply(ctx, op)
-        program = Editor(op)
+        program = Editor(op, UNFOLDED if self.target == "onnx" else ())
         for stage in STAGES[self.target]:
             stage(self.target).rewrite(program)
         program.finish()
