@@ -83,3 +83,11 @@ def moved(boxes: Tensor, shift: Tensor, growth: Tensor, border: int) -> Tensor:
     """Boxes shifted by a share of their size, and grown by a logarithm."""
     centre, size = centred(boxes, border)
     return cornered(shift * size + centre, op.exp(growth) * size, border)
+
+
+def cells_of(x: Tensor) -> Tensor:
+    """The (column, row) of each position of a feature map."""
+    require(x.ndim == 4, f"the feature map needs rank 4, not {x.ndim}")
+    require_floats(x)
+    rows, columns = iota(x.shape[2], x.dtype)[:, None], iota(x.shape[3], x.dtype)
+    return op.stack([columns.expand(x.shape[2:]), rows.expand(x.shape[2:])], -1)

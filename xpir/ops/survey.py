@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.catalog import Signature
 from xpir.dialects.create import paddle_name, signature_of
+from xpir.dialects.types import TensorArrayType
 from xpir.errors import LimitError
 from xpir.ops.analysis import Shapes
 from xpir.ops.definition import Arguments, Form, Rules, as_results, checked_definition, definition_of
@@ -48,7 +49,11 @@ def survey(shapes: Shapes) -> Survey:
     for operation in all_ops(shapes.module):
         signature = signature_of(operation)
         definition = signature and definition_of(signature.name)
-        if operation in shapes.unresolved:  # a definition may still run where it gives no shape
+        if definition and any(
+            isinstance(x.type, TensorArrayType) for x in (*operation.operands, *operation.results)
+        ):
+            own, missing = [], set() if definition.has("onnx") else {"onnx"}  # linalg lowers whole arrays
+        elif operation in shapes.unresolved:  # a definition may still run where it gives no shape
             own, missing = [], set(FORMS) - ({"kernel"} if definition else set())
         elif signature is None or definition is None:
             continue

@@ -45,6 +45,14 @@ REGIONS = np.concatenate([boxes(2), array([[-5, -2.5, 15, 12.5], [30, 30, 34, 35
 VARIANCES = [0.1, 0.1, 0.2, 0.2]
 LEVELS = [boxes(3), boxes(4)], [shares(3, 1), array([[0.5], [0.9], [0.5], [0.01]])]
 FLAT = array([[1, 1, 1, 5], [1, 1, 1, 5], [4, 4, 2, 2]])
+HEAD, ANCHORS, LABELS = floats(2, 14, 3, 3), [4, 6, 10, 9, 20, 14], counts([0, 1, 1, 0], [1, 0, 0, 1])
+# Among them: two in one cell, and one that only pads the list.
+TRUTHS = array(
+    [
+        [[0.5, 0.5, 0.4, 0.4], [0.55, 0.45, 0.45, 0.35], [0.1, 0.8, 0.15, 0.2], [0, 0, 0, 0]],
+        [[0.7, 0.2, 0.8, 0.6], [0.2, 0.3, 0.2, 0.3], [0.8, 0.9, 0.35, 0.4], [0.4, 0.6, 0.7, 0.7]],
+    ]
+)
 
 SAMPLES = [
     call("roi_align", X, REGIONS[:4], counts(2, 2), 2, 3, 1.0, -1, True),
@@ -77,6 +85,20 @@ SAMPLES = [
     call("box_clip", boxes(2, 3, low=-3), array([[13, 9, 2], [8, 10, 1]])).but(reference=clipped),
     call("yolo_box", floats(2, 14, 2, 3), counts([40, 60], [50, 30]), [4, 6, 20, 14], 2, 0.4, 8),
     call("yolo_box", floats(1, 14, 3, 2), counts([40, 60]), [4, 6, 20, 14], 1, 0.3, 8, False, 1.2, True, 0.4),
+    # Of two true boxes in one cell, Paddle's gradient keeps only the last.
+    call("yolo_loss", HEAD, TRUTHS, LABELS, None, ANCHORS, [0, 1], 2, 0.3, 8).but(
+        lacks=PADDLES_GRADIENT_IS_WRONG
+    ),
+    call(
+        "yolo_loss", HEAD, TRUTHS[:, 1:], LABELS[:, 1:], shares(2, 3), ANCHORS, [2, 1], 2, 0.5, 8, False, 1.2
+    ),
+    call("bipartite_match", shares(3, 5)),
+    call(
+        "bipartite_match",
+        array([[0.5, 0, 0.5, 0.3], [0.5, 0, 0.2, 0.1], [0, 0, 0, 0]]),
+        "per_prediction",
+        0.25,
+    ),
     varying("nms", boxes(12, least=3), 0.3),
     varying("nms", np.concatenate([FLAT, boxes(4), FLAT]), 0.0),
     varying("matrix_nms", boxes(2, 9, least=3), shares(2, 3, 9), 0.2, 6, 7, 0.15),
@@ -86,7 +108,16 @@ SAMPLES = [
     proposals(-1, -1, 0.7, 0.1, 0.8, False, im_shape=((0.5, 0.5), (9, 16))),
     proposals(100, 3, 0.0, 4.0, 1.0, False),
     varying("distribute_fpn_proposals", boxes(9, most=40), counts(4, 5), 2, 5, 4, 24, False),
-    varying("distribute_fpn_proposals", np.concatenate([FLAT, [[0, 0, 15, 15]]], dtype="f"), counts(0, 4), 1, 4, 3, 8, True),
+    varying(
+        "distribute_fpn_proposals",
+        np.concatenate([FLAT, [[0, 0, 15, 15]]], dtype="f"),
+        counts(0, 4),
+        1,
+        4,
+        3,
+        8,
+        True,
+    ),
     call("collect_fpn_proposals", *LEVELS, [counts(1, 2), counts(3, 1)], 5),
     call("collect_fpn_proposals", *LEVELS, [counts(3), counts(4)], 20),
 ]

@@ -3,21 +3,23 @@
 import math
 from collections.abc import Sequence
 
-from xpir.ops import Tensor, composite, iota, op, require, same, same_shape, scalar
-from xpir.ops.boxes import centred, checked_boxes, clamped, cornered, moved, numbers, require_floats, rounded
+from xpir.ops import Tensor, composite, op, require, same, same_shape, scalar
+from xpir.ops.boxes import (
+    cells_of,
+    centred,
+    checked_boxes,
+    clamped,
+    cornered,
+    moved,
+    numbers,
+    require_floats,
+    rounded,
+)
 from xpir.ops.dtypes import is_integer
 from xpir.ops.spatial import require_choice
 from xpir.symbolic import Dim, equal
 
 Floats = Sequence[float]
-
-
-def _cells(x: Tensor) -> Tensor:
-    """The (column, row) of each position of a feature map."""
-    require(x.ndim == 4, f"the feature map needs rank 4, not {x.ndim}")
-    require_floats(x)
-    rows, columns = iota(x.shape[2], x.dtype)[:, None], iota(x.shape[3], x.dtype)
-    return op.stack([columns.expand(x.shape[2:]), rows.expand(x.shape[2:])], -1)
 
 
 def _pair(width: Dim, height: Dim, dtype: str) -> Tensor:
@@ -44,7 +46,7 @@ def prior_box(
     offset: float,
     min_max_aspect_ratios_order: bool,
 ) -> tuple[Tensor, Tensor]:
-    cells, dtype = _cells(input), input.dtype
+    cells, dtype = cells_of(input), input.dtype
     require(image.ndim == 4, f"the image needs rank 4, not {image.ndim}")
     require(len(min_sizes) > 0 and len(max_sizes) in (0, len(min_sizes)), "min_sizes and max_sizes must pair")
     require(min([*min_sizes, *max_sizes, *aspect_ratios]) > 0, "a size or an aspect ratio is not positive")
@@ -69,11 +71,18 @@ def prior_box(
 
 @composite()
 def anchor_generator(
-    input: Tensor, anchor_sizes: Floats, aspect_ratios: Floats, variances: Floats, stride: Floats, offset: float
+    input: Tensor,
+    anchor_sizes: Floats,
+    aspect_ratios: Floats,
+    variances: Floats,
+    stride: Floats,
+    offset: float,
 ) -> tuple[Tensor, Tensor]:
-    require(len(stride) == 2 and len(anchor_sizes) * len(aspect_ratios) > 0, "it needs 2 strides, and anchors")
+    require(
+        len(stride) == 2 and len(anchor_sizes) * len(aspect_ratios) > 0, "it needs 2 strides, and anchors"
+    )
     require(min([*stride, *aspect_ratios]) > 0, "a stride or an aspect ratio is not positive")
-    cells, step, sizes = _cells(input), numbers(stride, input.dtype), []
+    cells, step, sizes = cells_of(input), numbers(stride, input.dtype), []
     for ratio in aspect_ratios:
         width = math.floor(math.sqrt(stride[0] * stride[1] / ratio) + 0.5)
         height = math.floor(width * ratio + 0.5)
@@ -139,7 +148,7 @@ def yolo_box(
     iou_aware_factor: float,
 ) -> tuple[Tensor, Tensor]:
     """The boxes, in pixels, and their classes' scores. Those of too little confidence are zero."""
-    cells, count, dtype = _cells(x), len(anchors) // 2, x.dtype
+    cells, count, dtype = cells_of(x), len(anchors) // 2, x.dtype
     require(count > 0 and len(anchors) % 2 == 0 and class_num > 0, "it needs pairs of anchors, and classes")
     require(is_integer(img_size.dtype), f"img_size must hold integers, not {img_size.dtype}")
     batch, _ = same_shape(img_size.shape, (x.shape[0], 2), "img_size and a size for each image")
@@ -150,7 +159,10 @@ def yolo_box(
     if iou_aware:
         quality = op.sigmoid(x[:, :count, :, :, None])
         confidence = confidence ** (1 - iou_aware_factor) * quality**iou_aware_factor
-    whole, grid = op.flip(img_size.astype(dtype), [1]).reshape((batch, 1, 1, 1, 2)), _pair(width, height, dtype)
+    whole, grid = (
+        op.flip(img_size.astype(dtype), [1]).reshape((batch, 1, 1, 1, 2)),
+        _pair(width, height, dtype),
+    )
     centre = (cells + op.sigmoid(fields[..., :2]) * scale_x_y + (1 - scale_x_y) / 2) * whole / grid
     size = op.exp(fields[..., 2:4]) * numbers(anchors, dtype).reshape((count, 1, 1, 2))
     boxes = cornered(centre, size * whole / (grid * downsample_ratio))

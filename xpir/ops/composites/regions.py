@@ -249,7 +249,9 @@ def deformable_conv(
     """A convolution whose every tap reads the image at an offset, bilinearly, with zeros outside."""
     require_floats(x, offset, filter, mask)
     require(x.ndim == filter.ndim == 4, "the image and the filter need rank 4")
-    require(len(strides) == len(paddings) == len(dilations) == 2, "it needs 2 strides, paddings and dilations")
+    require(
+        len(strides) == len(paddings) == len(dilations) == 2, "it needs 2 strides, paddings and dilations"
+    )
     require(min(*strides, groups, deformable_groups) > 0, "a stride or a number of groups is not positive")
     (batch, channels, height, width), (features, depth, *window) = x.shape, filter.shape
     same(channels, depth * groups, "the channels of the image and of the filter")

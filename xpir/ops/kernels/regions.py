@@ -16,7 +16,9 @@ def _weights(low: np.ndarray, extent: np.ndarray, bins: int, ratio: int, size: i
     left = at.astype(np.int64)
     weights = np.zeros((len(low), bins, size + 1), low.dtype)
     for pixel, share in (left, left + 1 - at), (left + 1, at - left):
-        np.add.at(weights, (box[:, None], np.arange(bins), pixel), (share * is_inside / count).astype(low.dtype))
+        np.add.at(
+            weights, (box[:, None], np.arange(bins), pixel), (share * is_inside / count).astype(low.dtype)
+        )
     return weights[..., :size]
 
 
