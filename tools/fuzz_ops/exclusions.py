@@ -1,0 +1,145 @@
+"""Everything that the fuzzer does not hold to Paddle, each with its reason.
+
+A rule names some ops, and tests a call's arguments, which are the attributes of `a`.
+"""
+
+import re
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from tests.ops.sample import Sample
+from tools.fuzz_ops.draw import all_arguments
+from xpir import XpirError
+
+Rule = tuple[str, str, Callable[[Any], Any]]
+
+
+def _has_ties(*arrays: np.ndarray) -> bool:
+    values = np.concatenate([x.ravel() for x in arrays])
+    return len(np.unique(values)) < len(values)
+
+
+def _miscounts(counts: Any, rows: np.ndarray) -> bool:
+    return counts is not None and counts.sum() != len(rows)
+
+
+def _is_no_index(a: Any) -> bool:
+    bounds = zip(a.axes, a.starts, a.ends, strict=False)
+    return any(
+        axis in a.decrease_axes and np.any(np.subtract(end, start) != 1) for axis, start, end in bounds
+    )
+
+
+# fmt: off
+PADDLE_IS_WRONG: list[Rule] = [
+    ("pool2d pool3d", "takes an adaptive maximum's result size for its window",
+     lambda a: a.adaptive and a.pooling_type == "max"),
+    ("cumsum logcumsumexp", "ignores `exclusive` for a single element", lambda a: a.exclusive and a.x.size == 1),
+    ("frobenius_norm", "squares complex numbers, not their magnitudes", lambda a: a.x.dtype.kind == "c"),
+    ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
+    ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
+    ("gammaincc", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
+    ("dequantize_linear", "runs the quantising kernel", lambda a: not a.only_observer),
+    ("batch_norm", "leaves the saved statistics unset when it uses the stored ones",
+     lambda a: (a.use_global_stats or (a.is_test and not a.trainable_statistics)) and a.result_count > 3),
+    ("sum histogram lstsq generate_proposals", "returns early on an empty operand, with another dtype or shape",
+     lambda a: a.has_empty),
+]
+NO_SINGLE_ANSWER: list[Rule] = [
+    ("topk kthvalue", "ties come in any order", lambda a: _has_ties(a.x)),
+    ("argsort", "ties come in any order", lambda a: not a.stable and _has_ties(a.x)),
+    ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),
+    ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
+    ("eig eigvals", "eigenvalues come in any order", lambda a: True),
+    ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
+    ("linear_interp bilinear_interp trilinear_interp bicubic_interp", "the last bit decides what is truncated",
+     lambda a: a.x.dtype.kind != "f"),
+]
+SENSELESS_VALUES: list[Rule] = [
+    ("searchsorted", "the sequence is not sorted",
+     lambda a: a.sorted_sequence.ndim and (np.diff(a.sorted_sequence.astype(float)) < 0).any()),
+    ("expand_as", "the two targets differ", lambda a: a.y is not None and a.y.shape != tuple(a.target_shape)),
+    ("set_value set_value_with_tensor", "a dropped axis is not cut to one element", _is_no_index),
+    ("distribute_fpn_proposals", "the counts do not add up", lambda a: _miscounts(a.rois_num, a.fpn_rois)),
+    ("collect_fpn_proposals", "the counts do not add up",
+     lambda a: any(map(_miscounts, a.multi_level_rois_num or (), a.multi_level_rois))),
+    ("lu_solve", "a pivot is no row", lambda a: a.lu.ndim and (a.pivots > a.lu.shape[-1]).any()),
+    ("lu_unpack", "the pivots are another matrix's",
+     lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
+    ("matrix_rank_atol_rtol", "there are more tolerances than matrices",
+     lambda a: a.rtol is not None and a.rtol.ndim > a.x.ndim - 2),
+]
+# fmt: on
+
+# Calls that are misshapen, as xpir's message says, but that Paddle runs without a check.
+UNCHECKED_BY_PADDLE = {
+    "flatten": "is outside a tensor",
+    "einsum": "does not fit an operand",
+    "affine_grid": "the rows of a matrix",
+    "affine_channel": "needs a batch and channels",
+    "label_smooth": "rank 0|element counts differ",
+    "nll_loss": "one axis more than the labels",
+    "index_add": "shapes differ",
+    "index_put": "the mask and its axes differ",
+    "take_along_axis put_along_axis": "the operand's rank|reach past axis",
+    "set_value set_value_with_tensor": "each axis needs its bounds|element counts differ|is outside an axis",
+    "conv2d conv3d depthwise_conv2d": "a window of . does not fit",
+    "depthwise_conv2d_transpose": "is not a multiple of",
+    "pool2d pool3d": "the input is empty",
+    "matrix_nms": "the boxes and the scores differ",
+    "collect_fpn_proposals": "the numbers of images differ",
+    "lu_solve triangular_solve": "the counts of rows",
+    "det": "it takes matrices",
+}
+# Paddle's Python layer casts integers before these ops, so that no program holds such a call.
+CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"
+
+
+def _is_among(call: Sample, names: str) -> bool:
+    return call.name.removeprefix("pd_op.") in names.split()
+
+
+def is_excluded(call: Sample) -> bool:
+    a = SimpleNamespace(**all_arguments(call))
+    a.has_empty = any(x.size == 0 for x in call.inputs.values())
+    a.result_count = np.inf if call.results is None else max(call.results) + 1
+    rules = PADDLE_IS_WRONG + NO_SINGLE_ANSWER + SENSELESS_VALUES
+    return any(_is_among(call, names) and applies(a) for names, _, applies in rules)
+
+
+def is_right_to_refuse(call: Sample, error: XpirError) -> bool:
+    if _is_among(call, CAST_FIRST) and call.inputs["x"].dtype.kind in "iub":
+        return True
+    causes = [cause for names, cause in UNCHECKED_BY_PADDLE.items() if _is_among(call, names)]
+    return any(re.search(cause, error.cause) for cause in causes) or _is_misshapen_though_empty(call)
+
+
+def _is_misshapen_though_empty(call: Sample) -> bool:
+    """Paddle's kernels return on an empty operand before they check it."""
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, list):
+            return [filled(item) for item in value]
+        is_empty = isinstance(value, np.ndarray) and value.size == 0
+        return np.zeros([size or 11 for size in value.shape], value.dtype) if is_empty else value
+
+    try:
+        call.but(arguments={name: filled(x) for name, x in call.arguments.items()}).program(dynamic=False)
+    except XpirError:
+        return any(x.size == 0 for x in call.inputs.values())
+    return False
+
+
+def has_open_rank(call: Sample, operands: dict[str, Any]) -> bool:
+    """Whether a dynamic size would decide a rank. xpir keeps the rank that Paddle's shape rule gives."""
+    if call.name != "pd_op.squeeze" or not (x := operands["x"]).ndim:
+        return False
+    listed = {axis % x.ndim for axis in np.ravel(call.arguments["axis"]).tolist()}
+    sizes = enumerate(zip(x.shape, call.arguments["x"].shape, strict=True))
+    return any(
+        not isinstance(size, int) and (axis in listed and real != 1 if listed else real <= 1)
+        for axis, (size, real) in sizes
+    )

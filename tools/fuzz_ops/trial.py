@@ -1,0 +1,250 @@
+"""One seed's program, and the comparisons that it goes through."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from tests.ops.sample import Fixed, Sample
+from tools.fuzz_ops import in_paddle
+from tools.fuzz_ops.draw import Draw, all_arguments
+from tools.fuzz_ops.exclusions import has_open_rank, is_excluded, is_right_to_refuse
+from xpir import Builder, Program, XpirError, op
+from xpir.errors import ShapeError, UnsupportedError
+from xpir.ops.analysis import infer_shapes
+from xpir.ops.interface import inputs_of, outputs_of
+from xpir.ops.tensor import tensors_in
+from xpir.symbolic import evaluate, symbols_of
+
+TOLERANCE = 2e-4  # as a share of the largest value
+ATTEMPTS = 4  # at a call that both sides accept
+MAX_SIZE = 20_000
+Arrays = list[np.ndarray]
+Inputs = dict[str, np.ndarray]
+
+
+class Finding(Exception):
+    """A disagreement, with the calls that show it."""
+
+    def __init__(self, what: str, calls: list[Sample]) -> None:
+        super().__init__("\n    ".join([what, *map(_described, calls)]))
+        self.calls = calls
+
+
+class Trial:
+    """`run` raises a Finding, or adds to `counts` what was compared and what was passed over."""
+
+    def __init__(self, seed: int, names: list[str], counts: Counter[str]) -> None:
+        self.draw, self.counts = Draw(seed, names), counts
+        self.steps: list[tuple[Sample, Arrays]] = []  # each call, with Paddle's results
+
+    def run(self) -> None:
+        for _ in range(self.draw.random.choice([1, 1, 2, 3, 4, 5])):
+            results = [x for _, arrays in self.steps for x in arrays]
+            earlier = results + [x for call, _ in self.steps for x in call.tensor_inputs.values()]
+            name = self.draw.name(not results)
+            for _ in range(ATTEMPTS):
+                call = self.draw.call(name, results[-1] if results else None, earlier)
+                with _blaming([call]):
+                    expected = self._check_call(call)
+                if expected:
+                    self.steps.append((call, expected))
+                    break
+            if self.steps and self.steps[-1][0].signless:
+                break
+        if self.steps:
+            with _blaming([call for call, _ in self.steps]):
+                self._check_program()
+
+    def _pass_over(self, why: str) -> None:
+        self.counts[f"passed over: {why}"] += 1
+
+    def _check_call(self, call: Sample) -> Arrays | None:
+        """Paddle's results, if ours agree."""
+        if is_excluded(call):
+            return self._pass_over("listed in exclusions.py")
+        try:
+            program = call.program(dynamic=False)
+        except UnsupportedError:
+            return self._pass_over("xpir refuses by name")
+        except Exception as error:
+            return self._check_refusal(call, error)
+        expected = in_paddle.run(program, call.inputs)
+        if expected is None:
+            return self._pass_over("Paddle fails")
+        if not all(x is not None and x.size < MAX_SIZE and np.isfinite(x).all() for x in expected):
+            return self._pass_over("unset, huge or not finite")
+        try:
+            actual = _run(program, call.inputs)
+        except UnsupportedError:
+            return self._pass_over("xpir refuses by name")
+        except XpirError as error:
+            return self._check_refusal(call, error)
+        if found := difference(actual, expected, [call]):
+            again = in_paddle.run(program, call.inputs, afresh=True)
+            if again is None or difference(again, expected, [call]):
+                return self._pass_over("Paddle disagrees with itself")
+            if self._is_unstable(program, call.inputs, [call]):
+                return self._pass_over("rounding decides")
+            raise Finding(f"the NumPy engine: {found}", [call])
+        self.counts["calls"] += 1
+        return expected
+
+    def _check_refusal(self, call: Sample, error: Exception) -> None:
+        name, arguments = call.name.removeprefix("pd_op."), [*all_arguments(call).values()]
+        result = in_paddle.call(name, arguments)
+        if result is None:
+            self.counts["refusals"] += 1
+        elif isinstance(error, XpirError) and is_right_to_refuse(call, error):
+            self._pass_over("listed in exclusions.py")
+        elif not np.isfinite(result).all():
+            self._pass_over("unset, huge or not finite")
+        elif not np.array_equal(result, in_paddle.call(name, arguments, afresh=True)):  # pyright: ignore
+            self._pass_over("Paddle disagrees with itself")
+        else:
+            raise Finding(f"Paddle gives {_type(result)}, but xpir raises {error!r}", [call]) from error
+
+    def _check_program(self) -> None:
+        calls = [call for call, _ in self.steps]
+        if (built := self._program()) is None:
+            return self._pass_over("listed in exclusions.py")
+        program, inputs, expected = built
+        _check_shapes(program, inputs, expected, calls)
+        for engine, run in _engines(program, calls):
+            actual = run(inputs)
+            if actual is None:
+                raise Finding(f"{engine} fails", calls)
+            if found := difference(actual, expected, calls):
+                if self._is_unstable(program, inputs, calls):
+                    return self._pass_over("rounding decides")
+                raise Finding(f"{engine}: {found}", calls)
+            self.counts[engine] += 1
+        self.counts["programs of several calls"] += len(calls) > 1
+
+    def _program(self) -> tuple[Program, Inputs, Arrays] | None:
+        """All the calls, on inputs with dynamic sizes and on weights; and its inputs and outputs."""
+        inputs, expected, tensors, chance = {}, [], {}, self.draw.chance
+
+        def bind(value: Any, is_attribute: bool) -> Any:
+            if isinstance(value, list):
+                return [bind(item, is_attribute) for item in value]
+            if not isinstance(value, np.ndarray):
+                return value
+            if id(value) not in tensors:
+                if inputs and not is_attribute and value.size and chance(0.5):
+                    tensors[id(value)] = builder.parameter("w", np.asarray(value))
+                else:
+                    is_fixed = is_attribute or isinstance(value, Fixed)
+                    shape = [None if size and not is_fixed and chance(0.6) else size for size in value.shape]
+                    inputs[name := f"x{len(inputs)}"] = np.asarray(value)
+                    tensors[id(value)] = builder.input(name, shape, value.dtype.name)
+            return tensors[id(value)]
+
+        with Builder() as builder:
+            for call, arrays in self.steps:
+                varied = {key.rstrip("0123456789") for key in call.tensor_inputs} | {*call.tensor_inputs}
+                arguments = {key: bind(x, key not in varied) for key, x in call.arguments.items()}
+                if has_open_rank(call, arguments):
+                    return None
+                returned = op[call.name](**arguments)
+                results = returned if isinstance(returned, tuple) else (returned,)
+                chosen = results if call.results is None else [results[i] for i in call.results]
+                for array, tensor in zip(arrays, tensors_in(chosen), strict=True):
+                    tensors[id(array)] = tensor
+                    if arrays is self.steps[-1][1] or chance(0.15):
+                        builder.output(f"out{len(expected)}", tensor)
+                        expected.append(array)
+        return Program(builder.module), inputs, expected
+
+    def _is_unstable(self, program: Program, inputs: Inputs, calls: list[Sample]) -> bool:
+        """Whether the answer jumps with the last bits of the inputs."""
+
+        def nudged(arrays: Any, phase: int) -> Inputs:
+            # Equal values stay equal, so that ties are still compared.
+            return {
+                name: np.asarray(x * (1 + 4e-7 * np.sin(1e4 * x.real + phase)), x.dtype)
+                for name, x in arrays.items()
+                if x.dtype.kind in "fc"
+            }
+
+        usual = _run(program, inputs)
+        for phase in range(6):
+            other = Program(program.module.clone()).set_weights(nudged(program.weights, phase))
+            if difference(_run(other, inputs | nudged(inputs, phase)), usual, calls, 0.25):
+                return True
+        return False
+
+
+@contextmanager
+def _blaming(calls: list[Sample]) -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Finding:
+        raise
+    except Exception as error:
+        raise Finding(f"{type(error).__name__}: {str(error)[:400]}", calls) from error
+
+
+def _run(program: Program, inputs: Inputs) -> Arrays:
+    return list(program.compile(optimise=False)(inputs).values())
+
+
+def _engines(program: Program, calls: list[Sample]) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
+    yield "NumPy", lambda inputs: _run(program, inputs)
+    yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
+    optimised = program.optimised("paddle")
+    yield (
+        "Paddle, optimised",
+        lambda inputs: in_paddle.run(optimised, inputs) or in_paddle.run(optimised, inputs, True),
+    )
+    with suppress(UnsupportedError):
+        exported = program.compile("onnxruntime")
+        yield "ONNX Runtime", lambda inputs: [*exported(inputs).values()]
+
+
+def _check_shapes(program: Program, inputs: Inputs, expected: Arrays, calls: list[Sample]) -> None:
+    shapes, sizes = infer_shapes(program.module), {}
+    for name, value in inputs_of(program.module).items():
+        tensor = shapes[value]
+        sizes |= zip(map(str, tensor.shape), inputs[name].shape, strict=True)
+        if tensor.data is not None:
+            sizes |= zip(map(str, tensor.data.flat), inputs[name].ravel().tolist(), strict=True)
+    for value, array in zip(outputs_of(program.module).values(), expected, strict=True):
+        for formula, size in zip(shapes.shape(value), array.shape, strict=True):
+            if symbols_of(formula) <= sizes.keys() and evaluate(formula, sizes) != size:
+                raise Finding(f"the size {formula} is really {size}, given {sizes}", calls)
+
+
+def difference(actual: Arrays, expected: Arrays, calls: list[Sample], share: float = 1) -> str | None:
+    tolerance = share * max(TOLERANCE, *(call.tolerance or 0 for call in calls))
+    for a, b in zip(actual, expected, strict=True):
+        if (a.shape, a.dtype) != (b.shape, b.dtype):
+            return f"{_type(a)}, not {_type(b)}"
+        if calls[-1].signless:
+            a, b = abs(a), abs(b)
+        if b.dtype.kind in "iub":
+            is_wrong = a != b
+        else:
+            is_wrong = ~(abs(a - b) <= tolerance * abs(b).max(initial=0.05))
+        if is_wrong.any():
+            return f"{a[is_wrong][:3]}, not {b[is_wrong][:3]}, in {is_wrong.sum()} places of {_type(b)}"
+    return None
+
+
+def _type(array: np.ndarray) -> str:
+    return f"{array.dtype}{list(array.shape)}"
+
+
+def _described(call: Sample) -> str:
+    def show(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(show, value))}]"
+        if isinstance(value, np.ndarray):
+            is_short = value.dtype.kind == "i" and 0 < value.size < 7
+            return _type(value) + (f"={value.tolist()}" if is_short else "")
+        return repr(value)
+
+    return f"{call.name}({', '.join(f'{key}={show(value)}' for key, value in call.arguments.items())})"
