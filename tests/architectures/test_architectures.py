@@ -3,6 +3,7 @@
 Each is held to Paddle's dynamic mode at two sizes of input.
 """
 
+import filecmp
 import os
 import subprocess
 from importlib import import_module
@@ -105,3 +106,10 @@ def test_mlir_verifies(saved):
     subprocess.run(["mlir-opt-22", target, "--emit-bytecode", "-o", path.with_suffix(".mlirbc")], check=True)
     if path.parent.name in COMPILED:
         assert_answers(by_position(xpir.load(path).compile("mlir")), pairs)
+
+
+def test_saves_as_it_was(saved, tmp_path):
+    path, _ = saved
+    xpir.load(path).save(tmp_path / "copy.json")
+    assert filecmp.cmp(path.with_suffix(".pdiparams"), copy := tmp_path / "copy.pdiparams", shallow=False)
+    copy.unlink()

@@ -46,6 +46,7 @@ def survey(shapes: Shapes) -> Survey:
     seen: dict[Any, tuple[list[Dim], set[Form]]] = {}
     costs: dict[Dim, int] = {}
     lacking: dict[Form, dict[str, None]] = {form: {} for form in FORMS}
+    missing: set[Form]
     for operation in all_ops(shapes.module):
         signature = signature_of(operation)
         definition = signature and definition_of(signature.name)

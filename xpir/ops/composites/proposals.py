@@ -39,7 +39,7 @@ def _survivors(
 def _best_by_group(scores: Tensor, groups: Tensor, count: Dim, most: int) -> Tensor:
     """The order by group and then by score, with no more than `most` of each group, unless that is -1."""
     order = sorting(scores, descending=True)
-    (order,) = picked(sorting(*picked(order, groups)), order)
+    (order,) = picked(sorting(op.index_select(groups, order, 0)), order)
     if most < 0:
         return order
     (starts,) = picked(

@@ -131,6 +131,7 @@ def _(
     if x.dtype != "float32" or not (16 if aligned else 0) <= g.opset < 22:
         return NotImplemented
     shift = "half_pixel" if aligned else "output_half_pixel"
+    attributes: dict[str, Any] = {"coordinate_transformation_mode": shift} if g.opset >= 16 else {}
     return g.node(
         "RoiAlign",
         *(x, boxes, image_of(boxes.shape[0], boxes_num, x.shape[0])),
@@ -138,7 +139,7 @@ def _(
         output_width=pooled_width,
         spatial_scale=float(spatial_scale),
         sampling_ratio=max(sampling_ratio, 0),
-        **({"coordinate_transformation_mode": shift} if g.opset >= 16 else {}),
+        **attributes,
     )
 
 

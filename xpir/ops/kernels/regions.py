@@ -23,7 +23,7 @@ def _weights(low: np.ndarray, extent: np.ndarray, bins: int, ratio: int, size: i
 
 
 def _spans(weights: np.ndarray) -> list[slice]:
-    is_read = weights.any(1)
+    is_read: np.ndarray = np.count_nonzero(weights, axis=1) > 0
     stops = np.where(is_read.any(1), is_read.shape[1] - is_read[:, ::-1].argmax(1), 0)
     return list(map(slice, is_read.argmax(1).tolist(), stops.tolist()))
 
