@@ -13,6 +13,7 @@ from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolv
 from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
 from xpir.ops.kernels.selection import select
 from xpir.ops.kernels.special import erf
+from xpir.ops.kernels.summation import summed
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
@@ -74,6 +75,9 @@ def test_convolution_and_its_adjoints(geometry, channels, batch, in_small_blocks
         grad = random(out.shape)
         x_grad = convolve_input_grad(grad, w, x.shape, *options)
         w_grad = convolve_filter_grad(x, grad, w.shape, *options)
+        together = convolution.convolve_grads(x, w, grad, *options)
+    for actual, expected in zip(together, (x_grad, w_grad), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-11)
     np.testing.assert_allclose(out, plain_convolve(x, w, *options), atol=1e-12)
     dx, dw = random(x.shape), random(w.shape)
     assert (x_grad * dx).sum() == pytest.approx((plain_convolve(dx, w, *options) * grad).sum())
@@ -157,3 +161,20 @@ def test_select_keeps_every_bit(dtype):
     for a in choices:
         for b in choices:
             assert select(condition, a, b).tobytes() == np.where(condition, a, b).tobytes()
+
+
+@quick
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 2, 3, 40]), st.booleans()), max_size=4), st.booleans())
+def test_sums_and_sums_of_products(sizes, is_transposed):
+    shape, axes = [size for size, _ in sizes], tuple(i for i, (_, summed) in enumerate(sizes) if summed)
+    x, y = (np.random.default_rng(seed).standard_normal(shape) for seed in (0, 1))
+    x = np.array(x, order="F") if is_transposed else x
+    np.testing.assert_allclose(summed(x, axes).ravel(), x.sum(axes).ravel(), atol=1e-9)
+    np.testing.assert_allclose(summed(x, axes, y).ravel(), (x * y).sum(axes).ravel(), atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [2**22, 1_000_003])
+def test_a_long_sum_keeps_its_precision(size):
+    x = np.full(size, 0.1, np.float32)
+    assert summed(x, (0,)).item() == pytest.approx(size * 0.1, rel=2e-5)
+    assert summed(x, (0,), x).item() == pytest.approx(size * 0.01, rel=2e-5)

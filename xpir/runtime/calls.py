@@ -49,9 +49,10 @@ class Call:
                 self.fixed[operand.name] = current().attribute(operand, value) if operand.mutable else value
         varying = [signature.operands[index] for index in self.varying]
         self._tensor_names = [operand.name for operand in varying if not operand.mutable]
-        self._mutable_names = [operand.name for operand in varying if operand.mutable]
-        self._tapes: dict[object, Tape] = {}
-        self._last_key: object = None
+        pairs = list(zip(self.varying, varying, strict=True))
+        self._tensors = [slice(i, None if x.is_variadic else i + 1) for i, x in pairs if not x.mutable]
+        self._mutables = [i for i, x in pairs if x.mutable]
+        self._tapes: dict[int, tuple[object, Tape | None]] = {}  # at most one: the last call's key and tape
         # A float that varies is no part of a shape, so it would seldom repeat.
         self._may_record = not any(operand.mutable == "Scalar" for operand in varying)
 
@@ -65,15 +66,15 @@ class Call:
         return arguments
 
     def __call__(self, operands: Sequence[Value]) -> list[Value]:
-        arguments = self.arguments(operands)
         inputs: list[Tensor] = []
-        for name in self._tensor_names:
-            inputs += value if type(value := arguments[name]) is list else () if value is None else (value,)
+        for place in self._tensors:
+            for value in operands[place]:
+                inputs += value if type(value) is list else () if value is None else (value,)
         if self.supplied is None:
-            results = self._defined(arguments, inputs)
+            results = self._defined(operands, inputs)
         else:
-            returned = self.supplied(**{name: map_tensors(_lent, value) for name, value in arguments.items()})
-            results = [borrowed(value) for value in as_results(self.signature, returned)]
+            arguments = {name: map_tensors(_lent, x) for name, x in self.arguments(operands).items()}
+            results = [borrowed(value) for value in as_results(self.signature, self.supplied(**arguments))]
         _freeze_shared(results, inputs)
         for result, operand in self.views.items():
             _tie(results[result], operands[operand])
@@ -83,23 +84,22 @@ class Call:
             results[result] = operands[operand]
         return results
 
-    def _defined(self, arguments: Arguments, inputs: list[Tensor]) -> list[Value]:
+    def _defined(self, operands: Sequence[Value], inputs: list[Tensor]) -> list[Value]:
         """A tape is worth recording once two calls in a row agree in all but the tensors' contents."""
-        key = (
-            *[(x.shape, x.dtype) for x in inputs],
-            *[repr(arguments[name]) for name in self._mutable_names],
-        )
+        key: list[Any] = [(x.shape, x.dtype) for x in inputs]
+        for index in self._mutables:
+            key += [(x.dtype, x.data.tolist()) for x in tensors_in(operands[index])]
         # Taking the tape out keeps other threads from it.
-        tape = self._tapes.pop(key, None)
-        if tape is not None:
+        recorded, tape = self._tapes.pop(0, (None, None))
+        if tape is not None and key == recorded:
             results = tape.play(inputs)
         else:
+            arguments, tape = self.arguments(operands), None
             results = [map_tensors(_new_handle, value) for value in current().call(self.signature, arguments)]
-            if key == self._last_key and self._may_record:
+            if key == recorded and self._may_record:
                 tape = record(self.signature, arguments, self._tensor_names)
                 self._may_record = tape is not None
-        self._last_key = key
-        self._tapes = {} if tape is None else {key: tape}
+        self._tapes[0] = key, tape
         return results
 
 
@@ -145,7 +145,9 @@ def _freeze_shared(results: list[Value], operands: list[Tensor]) -> None:
                 freeze([result, other])
             elif np.may_share_memory(result.data, other.data):
                 result.data.flags.writeable = other.data.flags.writeable = False
-    if len(tensors) > 1:
+    if len(tensors) == 2:
+        _freeze_shared(tensors[:1], tensors[1:])
+    elif len(tensors) > 2:
         freeze(tensors)
 
 

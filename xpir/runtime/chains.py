@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import product
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,10 @@ class Chain:
         self._expected = [(dtype_of(value.type), shape_of(value.type)) for value in self.inputs]
         self._constants = [term for term in terms if isinstance(term, np.ndarray)]
         self._dtype = nodes[-1].dtype
+        self._numpy_dtype = numpy_dtype(self._dtype)
+        self._last: tuple[object, tuple[int, ...]] = None, ()  # the inputs' types, and the result's shape
         self._buffers: list[np.dtype] = []
-        self._instructions: list[tuple[Callable[..., Any], list[int]]] = []
+        self._instructions: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 
         numbers = {id(term): number for number, term in enumerate([*self.inputs, *self._constants])}
         first_buffer = len(numbers)
@@ -51,9 +54,10 @@ class Chain:
                 numbers[id(node)] = first_buffer + len(self._buffers)
                 self._buffers.append(numpy_dtype(node.dtype))
             function = _quickest(node.function, operands(node))
-            self._instructions.append((function, [numbers[id(term)] for term in (*operands(node), node)]))
+            pick = itemgetter(*[numbers[id(term)] for term in (*operands(node), node)])
+            self._instructions.append((function, pick))
 
-    def accepts(self, inputs: Sequence[Tensor]) -> bool:
+    def _accepts(self, inputs: Sequence[Tensor]) -> bool:
         """Whether these have the types for which the formulas were traced. A stored type can be false."""
         for tensor, (dtype, shape) in zip(inputs, self._expected, strict=True):
             if tensor.dtype != dtype or len(tensor.shape) != len(shape):
@@ -63,17 +67,26 @@ class Chain:
                     return False
         return True
 
-    def __call__(self, inputs: Sequence[Tensor], donated: Sequence[int]) -> Tensor:
+    def __call__(self, inputs: Sequence[Tensor], donated: Sequence[int]) -> Tensor | None:
+        """None if the formulas do not hold for these inputs."""
         arrays = [tensor.data for tensor in inputs] + self._constants
-        shape = _broadcast(tuple([array.shape for array in arrays]))
+        types = [(tensor.shape, tensor.dtype) for tensor in inputs]
+        accepted, shape = self._last
+        if types != accepted:
+            if not self._accepts(inputs):
+                return None
+            self._last = _, shape = types, _broadcast(tuple([array.shape for array in arrays]))
         for index in donated:
             tensor, out = inputs[index], arrays[index]
             if (tensor.shape, tensor.dtype) == (shape, self._dtype) and out.flags.carray:
                 break
         else:
-            out = np.empty(shape, numpy_dtype(self._dtype))
+            out = np.empty(shape, self._numpy_dtype)
         if out.size <= BLOCK:
-            self._compute([*arrays, *[np.empty(shape, dtype) for dtype in self._buffers], out])
+            for dtype in self._buffers:
+                arrays.append(np.empty(shape, dtype))
+            arrays.append(out)
+            self._compute(arrays)
             return Tensor(shape, self._dtype, None, out)
 
         arrays = [array.reshape(()) if array.size == 1 else _stretched(array, shape) for array in arrays]
@@ -87,8 +100,8 @@ class Chain:
         return Tensor(shape, self._dtype, None, out)
 
     def _compute(self, arrays: list[np.ndarray]) -> None:
-        for function, numbers in self._instructions:
-            function(*[arrays[number] for number in numbers])
+        for function, pick in self._instructions:
+            function(*pick(arrays))
 
 
 @lru_cache(maxsize=4096)

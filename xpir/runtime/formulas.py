@@ -1,5 +1,6 @@
 """Finds the ops that work element by element, by tracing their definitions."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +33,16 @@ class Formula(NamedTuple):
     result: Node
 
 
-_PLAIN_DTYPES = {"float32", "float64", "int32", "int64"}  # those for which a ufunc needs no cast
+_PLAIN_DTYPES = {"float32", "float64", "int32", "int64", "bool"}  # those for which a ufunc needs no cast
+_LOGIC = {operator.and_: np.bitwise_and, operator.or_: np.bitwise_or, operator.xor: np.bitwise_xor}
+_UFUNCS = _LOGIC | {
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+}
 
 
 def formula_of(call: Call, constants: Mapping[SSAValue, Value]) -> Formula | None:
@@ -74,13 +84,26 @@ class _Formulas(Recorder):
             raise NotRecordableError(signature.name)
         operands = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
         names = [operand.name for operand in signature.operands if operand.name in operands]
-        kernel = call.member.kernel if isinstance(call, Elementwise) else None
-        dtypes = {tensor.dtype for tensor in (*operands.values(), call.out)}
-        if not isinstance(kernel, np.ufunc) or len(dtypes) > 1 or not dtypes <= _PLAIN_DTYPES:
-            kernel = _through_copy(call, names, arguments)
+        kernel = _direct(call, {x.dtype for x in operands.values()}) or _through_copy(call, names, arguments)
         terms = [x.value if x.data is None else x.data for x in map(operands.__getitem__, names)]
         self.nodes.append(Node(kernel, terms, call.out.dtype))
         return [Tensor(call.out.shape, call.out.dtype, self.nodes[-1])]
+
+
+def _direct(call: Primitive, dtypes: set[str]) -> Callable[..., Any] | None:
+    """A kernel that writes straight into its last argument."""
+    if not {*dtypes, call.out.dtype} <= _PLAIN_DTYPES:
+        return None
+    if isinstance(call, Cast):
+        return lambda x, out: np.copyto(out, x, "unsafe")
+    if not isinstance(call, Elementwise) or len(dtypes) > 1:
+        return None
+    kernel = _UFUNCS.get(call.member.kernel, call.member.kernel)
+    if call.name == "divide" and dtypes <= {"float32", "float64"}:
+        return np.divide
+    return (
+        kernel if isinstance(kernel, np.ufunc) and (dtypes != {"bool"} or kernel in _LOGIC.values()) else None
+    )
 
 
 def _through_copy(call: Primitive, operands: list[str], arguments: Arguments) -> Callable[..., None]:

@@ -20,6 +20,7 @@ from xpir.runtime.chains import Chain
 from xpir.runtime.formulas import Formula, formula_of
 from xpir.runtime.steps import Frame, Plan, Step, place_of, source_name
 from xpir.runtime.structure import structure_function
+from xpir.runtime.sums import Summation, sum_from
 from xpir.transforms.inplace import DONATED, kernel_aliases
 
 # A constant that is larger than its operands by more elements than this is computed in each run instead.
@@ -71,19 +72,19 @@ class Planner:
         """With the slots that it reads from outside."""
         if block is None:
             return Plan([], [], [], []), set()
-        items: list[Step | _Link] = []
+        items: dict[Operation, Step | _Link] = {}
         yielded = []
         for op in block.ops:
             try:
                 if op.name == "pir_cf.yield":
                     yielded = [self._slot(value) for value in op.operands]
                 elif (item := self._item(op)) is not None:
-                    items.append(item)
+                    items[op] = item
             except XpirError as error:
                 if op.name not in WEIGHTS:  # those errors name the weight
                     error.place = error.place or place_of(op)
                 raise
-        steps = list(self._fused(items))[::-1]
+        steps = list(self._fused(list(self._with_sums(items))))[::-1]
 
         arguments = [self._slot(value) for value in block.args]
         local = {*arguments, *(slot for step in steps for slot in step.results)}
@@ -195,7 +196,22 @@ class Planner:
         self._constants.update(zip(op.results, results, strict=True))
         return True
 
-    # Chains
+    # Fusion
+
+    def _with_sums(self, items: dict[Operation, Step | _Link]) -> Iterator[Step | _Link]:
+        """A fused sum runs in the place of its first op, whose operands may be overwritten later."""
+        for op in list(items):
+            if op not in items:
+                continue
+            ops = sum_from(op, self._constants) if isinstance(op, KernelOp) and not self._kernels else []
+            if not ops:
+                yield items[op]
+                continue
+            for each in ops:
+                del items[each]
+            calls = [Call(each, self._constants, {}) for each in ops]
+            operands = self._operands(op)[: 2 if source_name(op) == "pd_op.multiply" else 1]
+            yield Step(ops, Summation(calls), operands, self._results(ops[-1]))
 
     def _fused(self, items: Sequence[Step | _Link]) -> Iterator[Step]:
         """Last step first. An op joins the chain just after it if nothing else reads its result."""
@@ -231,9 +247,8 @@ class Planner:
         sources = list(dict.fromkeys([*chain.inputs, *outer]))
 
         def run_chain(_: Frame, operands: list[Value]) -> list[Value]:
-            inputs = operands[: len(chain.inputs)]
-            if chain.accepts(inputs):
-                return [chain(inputs, donated)]
+            if (result := chain(operands[: len(chain.inputs)], donated)) is not None:
+                return [result]
             values = dict(zip(sources, operands, strict=True))
             for call in calls:
                 values[call.op.results[0]] = call([values[value] for value in call.op.operands])[0]

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
+from xpir.dialects.aliasing import all_ops, written_values
 from xpir.errors import UnsupportedError
-from xpir.ops.analysis import infer_shapes
+from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.definition import definition_of
 from xpir.ops.interface import outputs_of
 from xpir.ops.registry import Registry
@@ -43,6 +45,8 @@ class Runner:
         self._inputs = Inputs(shapes, numbers)
         self.input_names = self._inputs.names
         self.output_names = list(outputs_of(module))
+        if optimise:
+            _drop_broadcasts(shapes)
         self._run: Callable[..., Any]
         # Rewrites and exports take a dynamic size to be 1 or more, so an empty input needs the original.
         relies_on_sizes = (optimise or engine != NUMPY) and self._inputs.dynamic_axes
@@ -85,3 +89,18 @@ class Runner:
         if inputs is not None and not isinstance(inputs, Mapping):
             raise TypeError(f"give the inputs by name: {', '.join(self.input_names)}")
         return self._inputs.checked({**(inputs or {}), **named})
+
+
+def _drop_broadcasts(shapes: Shapes) -> None:
+    """Paddle's `where` needs operands of one shape. Every engine here is quicker with a number."""
+    written = written_values(shapes.module)
+    for each in all_ops(shapes.module):
+        if each.name != "pd_op.where" or each in shapes.unresolved:
+            continue
+        for index, value in enumerate(each.operands):
+            maker = value.owner
+            is_expanded = index and isinstance(maker, Operation) and maker.name == "pd_op.expand"
+            if is_expanded and shapes[each.operands[0]].shape == shapes[value].shape:
+                source = maker.operands[0]  # pyright: ignore
+                if not written & {source, value}:
+                    each.operands[index] = source

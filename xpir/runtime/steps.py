@@ -83,8 +83,11 @@ def _run_step(step: Step, frame: Frame) -> None:
     except (IndexError, ValueError, ZeroDivisionError, OverflowError) as error:
         # How NumPy refuses data, such as an index out of range.
         raise InputError(str(error).strip(), place=place_of(step.ops[0])) from error
-    for slot, value in zip(step.results, results, strict=True):
-        frame[slot] = value
+    if len(step.results) == 1:
+        (frame[step.results[0]],) = results
+    else:
+        for slot, value in zip(step.results, results, strict=True):
+            frame[slot] = value
     for slot in step.dead:
         frame[slot] = None
 

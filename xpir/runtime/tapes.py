@@ -17,7 +17,7 @@ _MAX_KEPT = 2**16  # elements of the constants that one entry may keep alive, be
 class _Entry(NamedTuple):
     call: Primitive
     state: dict[str, Any]  # what the call knew before any data came; a kernel may cache more
-    result: Tensor
+    results: list[Tensor]
     operands: list[Tensor]
     dead: list[Tensor]
 
@@ -47,9 +47,9 @@ class Tape(Recorder):
         self._held = [tensor for tensor in (*self._inputs, *self._outputs) if tensor.data is None]
         live = set(self._held)
         for entry in reversed(self._entries):
-            entry.dead.extend({x for x in (*entry.operands, entry.result) if x.data is None} - live)
+            entry.dead.extend({x for x in (*entry.operands, *entry.results) if x.data is None} - live)
             live.update(entry.dead)
-        made = {*self._inputs, *(entry.result for entry in self._entries)}
+        made = {*self._inputs, *(result for entry in self._entries for result in entry.results)}
         if not live <= made:
             raise NotRecordableError("a handle that no primitive made")
 
@@ -59,32 +59,46 @@ class Tape(Recorder):
     def note(self, signature: Signature, arguments: Arguments, call: Primitive) -> list[Value]:
         operands = list(tensors_in(list(arguments.values())))
         made = [x for x in operands if x.data is not None and not any(x is y for y in self._given)]
-        if type(call.out) is not Tensor or sum(x.data.size for x in made) > _MAX_KEPT:
+        outs = call.out if type(call.out) is tuple else (call.out,)
+        if any(type(out) is not Tensor for out in outs) or sum(x.data.size for x in made) > _MAX_KEPT:
             raise NotRecordableError(signature.name)
         for tensor in made:
             tensor.data.flags.writeable = False
-        result = call.out.like()
-        self._entries.append(_Entry(call, dict(call.__dict__), result, operands, []))
-        return as_results(signature, result)
+        results = [out.like() for out in outs]
+        self._entries.append(_Entry(call, dict(call.__dict__), results, operands, []))
+        return as_results(signature, tuple(results))
 
     def play(self, inputs: list[Tensor]) -> list[Value]:
         for blank, tensor in zip(self._inputs, inputs, strict=True):
             blank.data = tensor.data
-        for call, state, result, _, dead in self._entries:
-            array = call.kernel()
-            result.data = array if type(array) is np.ndarray else _as_array(array)
+        for call, state, made, _, dead in self._entries:
+            returned = call.kernel()
+            if type(returned) is np.ndarray:
+                made[0].data = returned
+            else:
+                for result, array in zip(
+                    made, returned if type(returned) is tuple else [returned], strict=False
+                ):
+                    result.data = _as_array(array)
             if len(call.__dict__) != len(state):
                 call.__dict__ = state.copy()
             for tensor in dead:
                 tensor.data = None
-        results = [map_tensors(Tensor.copy, value) for value in self._results]
+        results = [_taken(value) for value in self._results]
         for tensor in self._held:
             tensor.data = None
         return results
 
 
-def _as_array(value: Any) -> np.ndarray:
-    return value.data if isinstance(value, Tensor) else np.asarray(value)
+def _taken(value: Value) -> Value:
+    """A kernel may leave out a result that nothing reads."""
+    if type(value) is not Tensor:
+        return map_tensors(Tensor.copy, value)
+    return None if value.data is None else Tensor(value.shape, value.dtype, None, value.data)
+
+
+def _as_array(value: Any) -> Any:
+    return value.data if isinstance(value, Tensor) else None if value is None else np.asarray(value)
 
 
 def record(signature: Signature, arguments: Arguments, varying: Collection[str]) -> Tape | None:

@@ -24,11 +24,12 @@ from xpir.ops.interface import GRADIENT, OUTPUTS, input_name, outputs_of, requir
 from xpir.ops.replay import Replay
 from xpir.ops.tensor import Tensor, Value, map_tensors
 from xpir.transforms import run_pipeline
+from xpir.transforms.gains import move_gains
 
 
 @dataclass(frozen=True)
 class Grad(ModulePass):
-    """Adds an input NAME@GRAD for each float output, and such an output for each float input and parameter."""
+    """Adds an input NAME@GRAD for each float output, and such an output for each float input and weight."""
 
     name = "grad"
 
@@ -57,6 +58,8 @@ class Grad(ModulePass):
             sources = {name: x for name, x in sources.items() if not flag_of(named[name], STOP_GRADIENT)}
         names = list(_chosen(shapes, outputs_of(module), self.of, "output"))
         emitter = Emitter(shapes)
+        if not self.stop_gradient:  # the flags belong to the values in between
+            move_gains(emitter, set(sources.values()))
         tape = Tape(emitter, sources.values())
         _record(tape, emitter, self.stop_gradient)
 

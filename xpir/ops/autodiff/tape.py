@@ -172,7 +172,7 @@ def or_zeros(gradient: Tensor | None, like: Tensor) -> Tensor:
 def pull_back(
     function: Callable[[], Value], sources: Sequence[Tensor], seeds: Sequence[Tensor | None]
 ) -> Gradients:
-    """Run `function` again, and give the gradients of `sources` from one seed for each tensor that it returns.
+    """Run `function` again, and give the gradients of `sources` from one seed for each tensor it returns.
 
     A source that is listed twice has its whole gradient in the first place.
     """

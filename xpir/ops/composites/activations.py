@@ -89,7 +89,8 @@ def hardswish(x: Tensor) -> Tensor:
 
 @hardswish.gradient
 def _(g: Tensor, x: Tensor) -> list[Tensor]:
-    return [op.where(x >= 3, g, op.where(x > -3, g * (x * (1 / 3) + 0.5), 0))]
+    slope = (x * (1 / 3) + 0.5) * (abs(x) < 3).astype(x.dtype) + (x >= 3).astype(x.dtype)
+    return [slope * g]
 
 
 @hardswish.onnx
@@ -114,6 +115,14 @@ def gelu(x: Tensor, approximate: bool) -> Tensor:
     if approximate:
         return x * 0.5 * (op.tanh(x * (x * x * 0.044715 + 1) * math.sqrt(2 / math.pi)) + 1)
     return x * 0.5 * (op.erf(x * math.sqrt(0.5)) + 1)
+
+
+@gelu.gradient
+def _(g: Tensor, x: Tensor, approximate: bool) -> Any:
+    if approximate or x.dtype not in ("float32", "float64"):
+        return NotImplemented
+    density = op.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+    return [(x * density + op.erf(x * math.sqrt(0.5)) * 0.5 + 0.5) * g]
 
 
 @gelu.onnx

@@ -29,12 +29,6 @@ def _standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor
     return centered * (1 / op.sqrt(variance + epsilon)), mean, variance
 
 
-def _standardize_gradient(g: Tensor, x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor]:
-    """The gradient of `x`, and `x` standardised."""
-    y, _, variance = _standardize(x, axes, epsilon)
-    return (g - op.mean(g, axes, True) - y * op.mean(g * y, axes, True)) / op.sqrt(variance + epsilon), y
-
-
 def _affine(x: Tensor, scale: Tensor | None, bias: Tensor | None, shape: Shape) -> Tensor:
     """`shape` is that in which the scale and the bias broadcast against `x`."""
     if scale is not None:
@@ -51,8 +45,17 @@ def _per_channel(x: Tensor, axis: int) -> Shape:
     return put((1,) * x.ndim, axis, x.shape[axis])[axis:]
 
 
-def _uses_stored_statistics(is_test: bool, use_global_stats: bool, trainable_statistics: bool) -> bool:
+def uses_stored_statistics(is_test: bool, use_global_stats: bool, trainable_statistics: bool) -> bool:
     return use_global_stats or (is_test and not trainable_statistics)
+
+
+def stored_affine(
+    mean: Tensor, variance: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """The gain and the shift to which a batch norm with stored statistics amounts."""
+    inverse = 1 / op.sqrt(variance + epsilon)
+    gain = inverse if scale is None else inverse * scale
+    return gain, -(mean * gain) if bias is None else bias - mean * gain
 
 
 @composite("batch_norm", "sync_batch_norm_", widen=True)
@@ -74,11 +77,9 @@ def batch_norm(
         if vector is not None:
             same_shape(vector.shape, (x.shape[axis],), "channel counts")
     shape = _per_channel(x, axis)
-    if _uses_stored_statistics(is_test, use_global_stats, trainable_statistics):
-        inverse = 1 / op.sqrt(variance + epsilon)
-        gain = inverse if scale is None else inverse * scale
-        shift = -(mean * gain) if bias is None else bias - mean * gain
-        return _affine(x, gain, shift, shape), mean, variance, mean, inverse
+    if uses_stored_statistics(is_test, use_global_stats, trainable_statistics):
+        y = _affine(x, *stored_affine(mean, variance, scale, bias, epsilon), shape)
+        return y, mean, variance, mean, 1 / op.sqrt(variance + epsilon)
     y, *moments = _standardize(x, [each for each in range(x.ndim) if each != axis], epsilon)
     seen = [moment.reshape(mean.shape) for moment in moments]
     running = [old * momentum + new * (1 - momentum) for old, new in zip((mean, variance), seen, strict=True)]
@@ -106,6 +107,7 @@ def layer_norm(
 @layer_norm.gradient
 def _(
     g: Sequence[Any],
+    out: Sequence[Tensor],
     x: Tensor,
     scale: Tensor | None,
     bias: Tensor | None,
@@ -116,7 +118,11 @@ def _(
         return NotImplemented
     axes = _normalized_axes(x, begin_norm_axis)
     inner = x.shape[axes.start :]
-    dx, y = _standardize_gradient(_affine(g[0], scale, None, inner), x, axes, epsilon)
+    mean, variance = (moment.reshape(x.shape[: axes.start] + (1,) * len(inner)) for moment in out[1:])
+    inverse = 1 / op.sqrt(variance + epsilon)
+    y, dy = (x - mean) * inverse, _affine(g[0], scale, None, inner)
+    total, along = op.sum(dy, axes, None, True), op.sum(dy * y, axes, None, True)
+    dx = (dy - (y * along + total) / product(inner)) * inverse
     pairs = (scale, g[0] * y), (bias, g[0])
     return [dx, *[None if like is None else sum_to(part, inner).reshape(like.shape) for like, part in pairs]]
 
@@ -192,7 +198,7 @@ def _(
     use_global_stats: bool,
     trainable_statistics: bool,
 ) -> Any:
-    is_stored = _uses_stored_statistics(is_test, use_global_stats, trainable_statistics)
+    is_stored = uses_stored_statistics(is_test, use_global_stats, trainable_statistics)
     if not is_stored or _channel_axis(x, data_format) != 1 or not _are_single(x, mean, variance, scale, bias):
         return NotImplemented
     affine = _vector(scale, x.shape[1], 1), _vector(bias, x.shape[1], 0)

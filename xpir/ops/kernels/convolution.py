@@ -4,13 +4,15 @@ Filters have the shape (output channels, input channels of a group, taps...).
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import product
 from math import gcd, prod
+from operator import iadd
 
 import numpy as np
 
 from xpir.ops.kernels.blocks import CACHE_BYTES, cut
-from xpir.ops.kernels.depthwise import depthwise, depthwise_filter_grad
+from xpir.ops.kernels.depthwise import depthwise, depthwise_filter_grad, depthwise_grads
 from xpir.ops.kernels.windows import Axis, Pads, Unfolder, make_axes, widened, window_counts
 
 # BLAS repacks the filter for each product, so a block must have enough columns to pay for that.
@@ -33,18 +35,51 @@ def convolve_input_grad(
     dilations: Sequence[int],
     groups: int,
 ) -> np.ndarray:
-    """Also the transposed convolution of `out_grad`.
+    """Also the transposed convolution of `out_grad`."""
+    return _spread(out_grad, w, input_shape, make_axes(w.shape[2:], strides, pads, dilations), groups)
 
-    Input positions that are equal modulo the stride meet the same taps, so each such phase is a
+
+def convolve_grads(
+    x: np.ndarray,
+    w: np.ndarray,
+    out_grad: np.ndarray,
+    strides: Sequence[int],
+    pads: Pads,
+    dilations: Sequence[int],
+    groups: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both gradients. Those of a depthwise filter come from one unfolding of `out_grad`."""
+    axes = make_axes(w.shape[2:], strides, pads, dilations)
+    if _suits_bands(w.shape, axes, groups) and max(strides) == 1 and x.size and out_grad.size:
+        sizes = zip(axes, x.shape[2:], out_grad.shape[2:], strict=True)
+        _, taps, mirrored = zip(*[next(_phases(*each)) for each in sizes], strict=True)
+        dx, wide = np.empty(x.shape, widened(w).dtype), np.ascontiguousarray(widened(x))
+        dw = depthwise_grads(widened(out_grad), widened(w)[..., *taps], mirrored, dx, wide)
+        if dw is not None:
+            return dx.astype(x.dtype, copy=False), dw.reshape(w.shape)[..., *taps].astype(x.dtype)
+    dx = _spread(out_grad, w, x.shape, axes, groups)
+    return dx, convolve_filter_grad(x, out_grad, w.shape, strides, pads, dilations, groups)
+
+
+def _spread(
+    out_grad: np.ndarray, w: np.ndarray, input_shape: Sequence[int], axes: Sequence[Axis], groups: int
+) -> np.ndarray:
+    """Input positions that are equal modulo the stride meet the same taps, so each such phase is a
     convolution of stride 1 with a part of the mirrored filter.
     """
     if not (out_grad.size and w.size):
         return np.zeros(input_shape, out_grad.dtype)
-    axes = make_axes(w.shape[2:], strides, pads, dilations)
     grad = widened(out_grad)
     w = widened(w).reshape(groups, -1, *w.shape[1:]).swapaxes(1, 2)
+    if _are_points(axes):
+        return (
+            (w.reshape(w.shape[:3]) @ _matrices(grad, groups))
+            .reshape(input_shape)
+            .astype(out_grad.dtype, copy=False)
+        )
     phases = [list(_phases(*each)) for each in zip(axes, input_shape[2:], grad.shape[2:], strict=True)]
-    result = np.zeros(input_shape, out_grad.dtype) if max(strides) > 1 or 0 in input_shape else None
+    has_gaps = any(axis.stride > 1 for axis in axes) or 0 in input_shape
+    result = np.zeros(input_shape, out_grad.dtype) if has_gaps else None
     for phase in product(*phases):
         positions, taps, phase_axes = zip(*phase, strict=True)
         part = np.ascontiguousarray(w[..., *taps])
@@ -72,9 +107,11 @@ def convolve_filter_grad(
     if _suits_bands(filter_shape, axes, groups):
         total = depthwise_filter_grad(x, grad, axes)
     else:
-        total = np.zeros((groups, filter_shape[0] // groups, prod(filter_shape[1:])), x.dtype)
-        for images, rows, columns in _columns(x, axes, groups, filter_shape[0]):
-            total += _side_by_side(_matrices(grad[images, :, rows], groups)) @ _side_by_side(columns).mT
+        parts = (
+            _side_by_side(_matrices(grad[images, :, rows], groups)) @ _side_by_side(columns).mT
+            for images, rows, columns in _columns(x, axes, groups, filter_shape[0])
+        )
+        total = reduce(iadd, parts)
     return total.reshape(filter_shape).astype(dtype, copy=False)
 
 
@@ -92,6 +129,11 @@ def _convolve(x: np.ndarray, w: np.ndarray, axes: Sequence[Axis], groups: int) -
     for images, rows, columns in _columns(x, axes, groups, len(w)):
         np.matmul(filters, columns, out=_matrices(out[images, :, rows], groups))
     return out
+
+
+def _are_points(axes: Sequence[Axis]) -> bool:
+    """Whether each window is one input position, and each position a window."""
+    return all((axis.taps, axis.stride, axis.before, axis.after) == (1, 1, 0, 0) for axis in axes)
 
 
 def _suits_bands(filter_shape: Sequence[int], axes: Sequence[Axis], groups: int) -> bool:
@@ -130,7 +172,7 @@ def _columns(
     first = axes[0]
     height, *rest = window_counts(x.shape[2:], axes)
     width, depth = prod(rest), x.shape[1] * prod(axis.taps for axis in axes)
-    if all((axis.taps, axis.stride, axis.before, axis.after) == (1, 1, 0, 0) for axis in axes):
+    if _are_points(axes):
         for images in cut(len(x), MIN_COLUMNS // (height * width)):
             yield images, slice(0, height), _matrices(x[images], groups)
         return

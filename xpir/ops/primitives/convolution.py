@@ -17,7 +17,7 @@ from xpir.ops import (
     require,
     same,
 )
-from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolve_input_grad
+from xpir.ops.kernels.convolution import convolve, convolve_filter_grad, convolve_grads, convolve_input_grad
 from xpir.ops.spatial import (
     Slide,
     Spatial,
@@ -68,7 +68,7 @@ class Filtering(Spatial):
         """Over the larger image: a convolution's input, or a transposed one's result."""
         raise NotImplementedError
 
-    @property
+    @cached_property
     def geometry(self) -> tuple[Any, ...]:
         """The last arguments of each array kernel."""
         return self.strides, [each.pads for each in self.slides], self.spacing, self.groups
@@ -172,6 +172,8 @@ class ConvolutionGrad(Convolution):
 
     def kernel(self) -> Any:
         x, w, g, geometry = self.input.data, self.filter.data, self.out_grad.data, self.geometry
+        if all(self.wanted):
+            return convolve_grads(x, w, g, *geometry)
         dx = convolve_input_grad(g, w, x.shape, *geometry) if self.wanted[0] else None
         return dx, convolve_filter_grad(x, g, w.shape, *geometry) if self.wanted[1] else None
 

@@ -23,6 +23,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import highest, is_float, lowest, wide
 from xpir.ops.factors import axes
+from xpir.ops.kernels.summation import summed
 from xpir.symbolic import Dim, maximum, minimum
 
 
@@ -114,6 +115,9 @@ class Sum(Reduction):
             return None
         inner = "int64" if dtype == "bool" else wide(dtype)
         return op.sum(self.x.astype(dtype).astype(inner), self.axis, inner, self.keepdim).astype(dtype)
+
+    def kernel(self) -> np.ndarray:
+        return summed(self.x.data, self.reduced).reshape(self.out.shape)
 
     def gradient(self, g: Tensor) -> list[Tensor]:
         return [self.spread(g).expand(self.x.shape)]
