@@ -26,30 +26,31 @@ def _miscounts(counts: Any, rows: np.ndarray) -> bool:
     return counts is not None and counts.sum() != len(rows)
 
 
-def _is_no_index(a: Any) -> bool:
+def _is_no_index(a: Any, dropped: Any) -> bool:
     bounds = zip(a.axes, a.starts, a.ends, strict=False)
-    return any(
-        axis in a.decrease_axes and np.any(np.subtract(end, start) != 1) for axis, start, end in bounds
-    )
+    return any(axis in dropped and np.any(np.subtract(end, start) != 1) for axis, start, end in bounds)
 
 
 # fmt: off
 PADDLE_IS_WRONG: list[Rule] = [
     ("pool2d pool3d", "takes an adaptive maximum's result size for its window",
      lambda a: a.adaptive and a.pooling_type == "max"),
-    ("cumsum logcumsumexp", "ignores `exclusive` for a single element", lambda a: a.exclusive and a.x.size == 1),
+    ("cumsum cumprod logcumsumexp", "ignores `exclusive` for a single element",
+     lambda a: a.exclusive and a.x.size == 1),
     ("frobenius_norm", "squares complex numbers, not their magnitudes", lambda a: a.x.dtype.kind == "c"),
     ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
     ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
     ("gammaincc", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
+    ("histogram", "truncates the range for integers", lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
     ("dequantize_linear", "runs the quantising kernel", lambda a: not a.only_observer),
     ("batch_norm", "leaves the saved statistics unset when it uses the stored ones",
      lambda a: (a.use_global_stats or (a.is_test and not a.trainable_statistics)) and a.result_count > 3),
+    ("batch_norm", "copies a single element, and does not normalise it", lambda a: a.x.ndim > 1 and a.x.size in a.x.shape),
     ("sum histogram lstsq generate_proposals", "returns early on an empty operand, with another dtype or shape",
      lambda a: a.has_empty),
 ]
 NO_SINGLE_ANSWER: list[Rule] = [
-    ("topk kthvalue", "ties come in any order", lambda a: _has_ties(a.x)),
+    ("topk kthvalue nanmedian median", "ties come in any order", lambda a: _has_ties(a.x)),
     ("argsort", "ties come in any order", lambda a: not a.stable and _has_ties(a.x)),
     ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),
     ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
@@ -62,7 +63,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("searchsorted", "the sequence is not sorted",
      lambda a: a.sorted_sequence.ndim and (np.diff(a.sorted_sequence.astype(float)) < 0).any()),
     ("expand_as", "the two targets differ", lambda a: a.y is not None and a.y.shape != tuple(a.target_shape)),
-    ("set_value set_value_with_tensor", "a dropped axis is not cut to one element", _is_no_index),
+    ("set_value set_value_with_tensor", "a dropped axis is not cut to one element",
+     lambda a: _is_no_index(a, a.decrease_axes)),
+    ("slice", "a dropped axis is not cut to one element", lambda a: _is_no_index(a, a.decrease_axis)),
     ("distribute_fpn_proposals", "the counts do not add up", lambda a: _miscounts(a.rois_num, a.fpn_rois)),
     ("collect_fpn_proposals", "the counts do not add up",
      lambda a: any(map(_miscounts, a.multi_level_rois_num or (), a.multi_level_rois))),

@@ -17,7 +17,7 @@ from xpir.dialects.create import make_null, make_op, signature_of
 from xpir.dialects.weights import add_weight
 from xpir.ops.analysis import ListItem, Shapes, ir_type
 from xpir.ops.context import op
-from xpir.ops.definition import Arguments, Rules, as_results, checked_definition
+from xpir.ops.definition import Arguments, as_results, checked_definition
 from xpir.ops.dtypes import array_of, is_float
 from xpir.ops.inference import infer, join, settle_loop
 from xpir.ops.interface import make_input, make_output
@@ -157,8 +157,6 @@ class Emitter(Tracer):
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]
-            if operand.name == "axis" and signature.name in ("pd_op.split", "pd_op.split_with_num"):
-                value %= arguments["x"].ndim  # Paddle's splits misread a negative axis
             if operand.mutable:
                 value = self._as_operand(operand, value, arguments)
             operands += value if operand.is_variadic else [value]
@@ -166,9 +164,8 @@ class Emitter(Tracer):
         return [self._unpacked(result) for result in self.emit(signature.name, operands, attributes, results)]
 
     def for_paddle(self, signature: Signature, arguments: Arguments) -> Arguments:
-        if isinstance(definition := checked_definition(signature, arguments), Rules):
-            return arguments | definition.call(signature.name, arguments).for_paddle()
-        return arguments
+        changes = checked_definition(signature, arguments).form("for_paddle", signature.name, arguments)
+        return arguments if changes is NotImplemented else arguments | changes
 
     def _expansion(self, signature: Signature, arguments: Arguments) -> list[Value] | None:
         returned = checked_definition(signature, arguments).expand(signature.name, arguments)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from xpir.symbolic import Dim
 
 Arguments: TypeAlias = dict[str, Any]
-Form: TypeAlias = Literal["kernel", "gradient", "factors", "linalg", "onnx"]
+Form: TypeAlias = Literal["kernel", "gradient", "factors", "linalg", "onnx", "for_paddle"]
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P", bound="type[Primitive]")
 
@@ -207,6 +207,10 @@ class Composite(Definition):
 
     def onnx(self, function: F) -> F:
         self.forms["onnx"] = function
+        return function
+
+    def for_paddle(self, function: F) -> F:
+        self.forms["for_paddle"] = function
         return function
 
 

@@ -40,6 +40,7 @@ SAMPLES = [
     call("searchsorted", fixed(at([1, 3, 3], [2, 4, 6])), at([3, 0], [7, 4]), True, True),
     call("shard_index", at([16], [1], [9]), 20, 2, 0),
     call("sequence_mask", at(1, 3, 0), 4, "float32"),
+    call("sequence_mask", array([0.5, 1.5, -1.2, 2]), 3, "int64"),
     sized_by_data("sequence_mask", at([1, 3], [0, 2]), -1, "int64"),
     call("gather_tree", ints(3, 2, 2, low=0, high=9), ints(3, 2, 2, low=0, high=2)),
     sized_by_data("unique", REPEATED, True, True, True, [], "int64", True),

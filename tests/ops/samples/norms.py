@@ -45,6 +45,7 @@ SAMPLES = [
     *[call("clip_by_norm", A, limit) for limit in (1.0, 100.0)],
     call("renorm", X, 2.0, 1, 3.0),
     call("renorm", X, 1.0, 2, 6.0),
+    call("renorm", X, 2.0, -2, 3.0),
     *[call("trace", X, *arguments) for arguments in ((0, 0, 1), (1, -1, 1), (-1, 1, 2), (5, 0, 2))],
     call("trace", ints(3, 3, dtype="int32")),
 ]

@@ -32,6 +32,7 @@ SAMPLES = [
     *[call(name, *arguments) for name in ("argmax", "argmin") for arguments in ((X, 1), (TIES, -1, True))],
     call("argmax", X, 0, False, True, "int32"),
     call("argmin", ints(2, 3), 0, True, True),
+    call("argmin", floats(), 0, True),
     call("take_along_axis", X, INDEX, 1),
     call("take_along_axis", ints(3, 4), array([[0, -1], [2, 2]], "int32"), -1),
     *[
@@ -51,7 +52,9 @@ SAMPLES = [
     call("set_value", X, [0, 0], [1, BIG], [1, 2], [0, 2], [0], [], [2], [7.0, 8.0]).but(
         lacks=PADDLES_GRADIENT_IS_WRONG
     ),
+    call("set_value", X, [1], [3], [1], [-1], [], [], [1], [7.0]).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("set_value_with_tensor", X, floats(2, 4), [1], [2], [1], [1], [1], []),
+    call("set_value_with_tensor", X, floats(2, 4), [1], [2], [1], [-2], [-2], []),
     call("set_value_with_tensor", X, floats(2, 4), one(2), one(3), [1], [1], [1], []),
     call("set_value_with_tensor", X, floats(2), [3], [0], [-2], [2], [], []),
     call("set_value_with_tensor", X, floats(2, 1, 2, 4), [1], [3], [1], [1], [], [1]).but(

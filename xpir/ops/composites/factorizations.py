@@ -53,6 +53,8 @@ def repeat(count: Dim, state: Sequence[Tensor], step: Callable[..., Sequence[Ten
     def body(k: Tensor, *values: Tensor) -> list[Tensor]:
         return [k + 1 < count, k + 1, *step(k, *values)]
 
+    if count == 0:  # `step` need not make sense for an empty matrix
+        return list(state)
     first = filled([1], 0, "int64")
     return while_loop(first < count, [first, *state], body)[1:]
 

@@ -187,10 +187,9 @@ def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, igno
 
 @composite()
 def sequence_mask(x: Tensor, max_len: Scalar, out_dtype: str) -> Tensor:
-    lengths = x.astype("int64")
     is_open = isinstance(max_len, int) and max_len < 0
-    steps = op.arange(0, op.max(lengths) if is_open else max_len, 1, "int64")
-    return (steps < lengths[..., None]).astype(out_dtype)
+    steps = op.arange(0, op.max(x.astype("int64")) if is_open else max_len, 1, "int64")
+    return (steps.astype(x.dtype) < x[..., None]).astype(out_dtype)
 
 
 @composite()

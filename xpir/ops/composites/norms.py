@@ -177,6 +177,11 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     return x * op.where(is_long, max_norm / op.where(is_long, length, 1), 1)
 
 
+@renorm.for_paddle
+def _(x: Tensor, axis: int) -> dict[str, int]:
+    return {"axis": axis_of(axis, x.ndim)}  # Paddle misreads a negative one
+
+
 @composite()
 def trace(x: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
     return op.sum(op.diagonal(x, offset, axis1, axis2), [-1], x.dtype)

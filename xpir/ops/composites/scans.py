@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from xpir.ops import Tensor, axis_of, composite, filled, iota, op, put, require, scalar, while_loop
+from xpir.ops.dtypes import is_float
 from xpir.ops.primitives.scattering import positions
 
 
@@ -64,6 +65,7 @@ def logaddexp(a: Tensor, b: Tensor) -> Tensor:
 
 @composite(widen=True)
 def logcumsumexp(x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Tensor:
+    require(is_float(x.dtype), f"it takes floats, not {x.dtype}")
     if flatten:
         return op.logcumsumexp(x.reshape([x.size]), 0, False, exclusive, reverse)
     if exclusive or reverse or x.ndim == 0:

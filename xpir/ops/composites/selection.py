@@ -6,6 +6,7 @@ import numpy as np
 
 from xpir.ops import Graph, IntArray, Scalar, Tensor, composite, constant, iota, op, require, scalar
 from xpir.ops.dtypes import array_of
+from xpir.ops.primitives.slicing import from_the_front
 from xpir.symbolic import product
 
 
@@ -83,6 +84,11 @@ def set_value(
         scalar(values[0], x.dtype) if len(values) == 1 else constant(array_of(values, x.dtype)).reshape(shape)
     )
     return op.set_value_with_tensor(x, given, starts, ends, steps, axes, decrease_axes, none_axes)
+
+
+@set_value.for_paddle
+def _(x: Tensor, axes: tuple[int, ...], decrease_axes: tuple[int, ...]) -> dict[str, Any]:
+    return from_the_front(x, axes=axes, decrease_axes=decrease_axes)
 
 
 @composite("any")

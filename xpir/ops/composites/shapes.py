@@ -74,3 +74,9 @@ def _(g: Graph, x: Tensor, axis: int, out: list[Tensor]) -> Any:
 def split_with_num(x: Tensor, num: int, axis: Scalar) -> list[Tensor]:
     require(num > 0, "num must be positive")
     return op.split(x, [divide_exactly(x.shape[axis_of(axis, x.ndim)], num)] * num, axis)
+
+
+@split.for_paddle
+@split_with_num.for_paddle
+def _(x: Tensor, axis: Scalar) -> dict[str, int]:
+    return {"axis": axis_of(axis, x.ndim)}  # Paddle misreads a negative one

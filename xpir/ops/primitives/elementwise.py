@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from xpir.dialects.types import numpy_dtype
+from xpir.errors import UnsupportedError
 from xpir.ops import (
     Factors,
     Graph,
@@ -69,6 +70,9 @@ class Elementwise(Primitive):
     def infer(self) -> Tensor:
         dtype, gives = self.x.dtype, self.member.gives
         require(self.member.takes != "bits" or not is_inexact(dtype), f"it takes integers, not {dtype}")
+        kernel = self.member.kernel
+        if is_complex(dtype) and isinstance(kernel, np.ufunc) and not any("F" in x for x in kernel.types):
+            raise UnsupportedError(f"{self.name} of complex numbers is not implemented")
         dtype = REAL_PART.get(dtype, dtype) if gives == "real" else gives or dtype
         return Tensor(broadcast_shapes(*[x.shape for x in self.operands]), dtype)
 

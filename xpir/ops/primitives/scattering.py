@@ -231,6 +231,11 @@ class SetSlice(Slicing):
         )
 
     def decompose(self) -> Tensor | None:
+        if any(axis < 0 for axis in (*self.axes, *self.decrease_axes)):
+            bounds = self.starts, self.ends, self.steps
+            return op.set_value_with_tensor(
+                self.x, self.values, *bounds, none_axes=self.none_axes, **self.for_paddle()
+            )
         values, target = self.values, self.target
         if known_same(values.shape, target) and values.dtype == self.x.dtype and not self.none_axes:
             return None

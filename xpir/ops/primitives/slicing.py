@@ -71,6 +71,11 @@ def span(size: Dim, start: Dim, stop: Dim, step: int = 1) -> Span:
     return Span(start, count if known(count >= 0) else maximum(count, 0), step)
 
 
+def from_the_front(x: Tensor, **lists: Sequence[int]) -> dict[str, Any]:
+    """Paddle's slicing kernels pass over a negative axis without a word."""
+    return {name: tuple(axis_of(axis, x.ndim) for axis in listed) for name, listed in lists.items()}
+
+
 class Slicing(Primitive):
     x: Tensor
     axes: tuple[int, ...]
@@ -95,6 +100,10 @@ class Slicing(Primitive):
     @property
     def all_spans(self) -> list[Span]:
         return [self.spans.get(axis, Span(0, size)) for axis, size in enumerate(self.x.shape)]
+
+    def for_paddle(self) -> dict[str, Any]:
+        names = [name for name in ("axes", "decrease_axis", "decrease_axes") if name in self.__dict__]
+        return from_the_front(self.x, **{name: getattr(self, name) for name in names})
 
     def infer(self) -> Tensor:
         return self.x.like([part.size for part in self.all_spans])

@@ -95,7 +95,8 @@ class ArgExtreme(Primitive):
     def decompose(self) -> Tensor | None:
         x, function = self.x, getattr(op, self.name)
         if self.flatten or x.ndim == 0:
-            return function(x.reshape([x.size]), 0, dtype=self.dtype).reshape((1,) * x.ndim * self.keepdims)
+            rank = x.ndim if self.flatten else 1
+            return function(x.reshape([x.size]), 0, dtype=self.dtype).reshape((1,) * rank * self.keepdims)
         return (
             None
             if self.dtype == "int64"
