@@ -24,7 +24,7 @@ class Transport(Protocol):
 
 
 def messages_of(module: ModuleOp, rank: int, rings: Sequence[Sequence[int]]) -> dict[int, list[str]]:
-    """For each peer, the ops through which this rank's program talks to it. The peer's list must be the same."""
+    """For each peer, the ops through which this rank's program talks to it. The peer's must match."""
     found: dict[int, list[str]] = {}
     for op in module.ops:
         if "ring_id" not in op.attributes:

@@ -4,7 +4,7 @@ The first sweep follows the operands. The second goes backward, and notes what e
 will cost its users. The third follows the operands again, with that to look ahead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from xpir.dialects.placements import REPLICATE, Placement, Shard
@@ -21,26 +21,41 @@ def propagate(graph: Graph, *, split_heavy: bool = False, look_ahead: bool = Tru
     """A heavy op is split along an axis if an operand is, or, with `split_heavy`, wherever it can be."""
     plan = Plan(graph)
     for axis in range(graph.axes):
-        sweeps = _Sweeps(AxisView(plan, axis), split_heavy)
-        picks = sweeps.forward(None)
+        view = AxisView(plan, axis)
         if not look_ahead:
-            plan = plan.updated(axis, picks)
+            plan = plan.updated(axis, _Sweeps(view, split_heavy, False).forward(None))
             continue
-        # The first sweep is only a guess, so the second is tried both with and without trust in it.
-        guesses = (sweeps.forward(sweeps.backward(picks, trusts)) for trusts in (False, True))
-        plan = min((plan.updated(axis, guess) for guess in guesses), key=Plan.traffic)
+        plan = min((plan.updated(axis, picks) for picks in _guesses(view, split_heavy)), key=Plan.traffic)
     return plan
 
 
+def _guesses(view: AxisView, split_heavy: bool) -> Iterator[dict[Node, Option]]:
+    """The sweeps see only so far, so they run with and without each of two assumptions."""
+    weights = (node.pin.placements[view.axis] for node in view.nodes if node.is_weight and node.pin)
+    for keeps_weights in (True, False) if Shard in map(type, weights) else [False]:
+        sweeps = _Sweeps(view, split_heavy, keeps_weights)
+        first = sweeps.forward(None)
+        for trusts_first in (False, True):
+            yield sweeps.forward(sweeps.backward(first, trusts_first))
+
+
 class _Sweeps:
-    def __init__(self, view: AxisView, split_heavy: bool) -> None:
-        self.view, self.split_heavy = view, split_heavy
+    def __init__(self, view: AxisView, split_heavy: bool, keeps_weights: bool) -> None:
+        """With `keeps_weights`, a heavy op is split as its weight is."""
+        self.view, self.split_heavy, self.keeps_weights = view, split_heavy, keeps_weights
         self.linked = {node: view.linked(node) for node in view.nodes}
 
     def _options(self, node: Node, picks: dict[Node, Option]) -> list[Option]:
         if node.is_weight:  # one that is free to choose is so only for want of memory
             return self.view.split_options(node)
         if node.is_heavy:
+            for port, x in self.linked[node] if self.keeps_weights else ():
+                if self.view.graph.makers[x][0].is_weight and isinstance(held := self._made(x, picks), Shard):
+                    options = [
+                        o for o in self.view.options[node] if getattr(o[port], "dim", None) == held.dim
+                    ]
+                    if options:
+                        return options
             made = (self._made(x, picks) for _, x in self.linked[node])
             if self.split_heavy or any(isinstance(placement, Shard) for placement in made):
                 return self.view.split_options(node)
@@ -74,7 +89,7 @@ class _Sweeps:
                 held[x] = {pick[port]}
         return picks
 
-    def backward(self, picks: dict[Node, Option], trusts: bool) -> Ahead:
+    def backward(self, picks: dict[Node, Option], trusts_first: bool) -> Ahead:
         prices = self.view.prices
         wishes: dict[Tensor, list[dict[Placement, float]]] = {x: [] for x in prices}
 
@@ -90,7 +105,9 @@ class _Sweeps:
 
         for node in reversed(self.view.nodes):
             linked = self.linked[node]
-            made = [self._made(x, picks) if trusts or self._is_given(x) else REPLICATE for _, x in linked]
+            made = [
+                self._made(x, picks) if trusts_first or self._is_given(x) else REPLICATE for _, x in linked
+            ]
             found: list[dict[Placement, float]] = [{} for _ in linked]
             for option in self._options(node, picks):
                 fetches = [prices[x][old, option[port]] for (port, x), old in zip(linked, made, strict=True)]
