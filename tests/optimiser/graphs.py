@@ -196,7 +196,7 @@ class Net:
 
     def spelled_out(self, x):
         off = self.pick(0, 0, 0, 0.01)
-        cubic = lambda: x + (0.044715 + off) * self.pick(lambda: op.pow(x, 3.0), lambda: x * x * x)()  # noqa: E731
+        cubic = lambda: x + (0.044715 + off) * self.pick(lambda: op.pow(x, 3.0), lambda: x**3, lambda: x * x * x)()  # noqa: E731
         return self.pick(
             lambda: 0.5 * x * (1 + off + op.erf(x / math.sqrt(2))),
             lambda: x * (op.erf(x * (math.sqrt(0.5) + off)) + 1) * 0.5,
@@ -210,7 +210,7 @@ class Net:
     def layer_norm(self, x):
         axes = self.pick([-1], [-1], [1, 2], [1])
         centred = self.tap(x - op.mean(x, axes, True))
-        square = self.pick(lambda: centred * centred, lambda: op.pow(centred, 2.0), lambda: x * x)()
+        square = self.pick(lambda: centred * centred, lambda: op.pow(centred, 2.0), lambda: op.square(centred), lambda: x * x)()
         variance = op.mean(square, self.pick(axes, axes, [-1]), True) + 2.0**-10
         return self.affine(
             self.pick(lambda: centred / op.sqrt(variance), lambda: op.rsqrt(variance) * centred)()
@@ -237,7 +237,7 @@ class Net:
 
     def control(self, x):
         filters, taps, self.taps = self.weight(x.shape[-1], x.shape[-1]), self.taps, 0
-        flag = self.pick(lambda: op.sum(filters) > 0, lambda: op.sum(x) > 0)()
+        flag = self.pick(lambda: op.sum(filters) > 0, lambda: op.sum(x) > 0.1)()
         (y,) = cond(flag, lambda: [self.affine(x)], lambda: [op.assign(x)])
 
         def body(i, y):

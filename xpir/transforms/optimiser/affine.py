@@ -51,7 +51,7 @@ class Affine(NamedTuple):
 
 
 def affine_step(call: Call | None) -> Affine | None:
-    if call is None or call.out.dtype not in FLOATS:
+    if call is None or call.name not in STEPS or call.out.dtype not in FLOATS:
         return None
     parts = _parts(call)
     if parts is None or parts[0].dtype != call.out.dtype or not known_same(parts[0].shape, call.out.shape):

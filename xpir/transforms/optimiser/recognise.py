@@ -133,6 +133,8 @@ class RecogniseOps(Optimisation):
             _polynomial(squares[0], centred), [0, 0, 1]
         ):
             return None
+        if self.target == "paddle" and start < x.ndim - 1:  # oneDNN takes only the last axis
+            return None
         after, scale, bias = Affine(call.out, call.out), None, None
         if start == x.ndim - 1 and isinstance(x.shape[-1], int):
             after = affine_after(call.out, -1)

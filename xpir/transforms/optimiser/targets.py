@@ -90,8 +90,19 @@ class TuneForPaddle(Optimisation):
 
     @rule("nearest_interp")
     def upsampling_as_repeats(self, call: Call) -> Replacement:
-        """oneDNN's kernel fails on some of the layouts that convolutions give it."""
+        """Under oneDNN, Paddle 3.3 cannot read the op's own `scale` attribute."""
         source = Enlarged.of(call) if call.x.dtype == "float32" else None
         return source and op.repeat_interleave(
             op.repeat_interleave(source.x, source.factor, 3), source.factor, 2
         )
+
+    @rule("pad")
+    def pad_as_pad3d(self, call: Call) -> Replacement:
+        """Under oneDNN, `pad` writes past its result."""
+        x, amounts = call.x, call.paddings
+        if x.ndim != 4 or x.dtype != "float32" or any(amounts[:4]) or min(amounts) < 0:
+            return None
+        if not isinstance(call.pad_value, float):
+            return None
+        volume = op.pad3d(op.unsqueeze(x, [2]), [*amounts[6:], *amounts[4:6], 0, 0], "constant", call.pad_value)
+        return op.squeeze(volume, [2])
