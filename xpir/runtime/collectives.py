@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from xpir.dialects.create import attribute_values, describe
+from xpir.dialects.create import attribute_values, describe, signature_of
 from xpir.errors import FormatError
 from xpir.sharding.pieces import combine
 
@@ -27,7 +27,8 @@ def messages_of(module: ModuleOp, rank: int, rings: Sequence[Sequence[int]]) -> 
     """For each peer, the ops through which this rank's program talks to it. The peer's must match."""
     found: dict[int, list[str]] = {}
     for op in module.ops:
-        if "ring_id" not in op.attributes:
+        signature = signature_of(op) if "ring_id" in op.attributes else None
+        if signature is None or not signature.has_effects:  # a fused layer names a ring too
             continue
         values = attribute_values(op)
         ring = rings[values["ring_id"]] if 0 <= values["ring_id"] < len(rings) else ()

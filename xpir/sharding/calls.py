@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from xpir.dialects.aliasing import all_ops, written_operands
 from xpir.dialects.catalog import Signature
+from xpir.dialects.attributes import to_python
 from xpir.dialects.create import describe, signature_of
 from xpir.dialects.effects import has_effects
 from xpir.dialects.pd_dist import PlacingOp, sharding_of
@@ -91,7 +92,8 @@ class Trace:
     def _refuse_unshardable(self) -> None:
         stored = set()
         for operation in all_ops(self.module):
-            if signature_of(operation) and "ring_id" in operation.attributes:
+            ring = operation.attributes.get("ring_id") if signature_of(operation) else None
+            if ring is not None and to_python(ring) >= 0:  # a fused layer on one device has -1
                 raise UnsupportedError("this is already one rank's program", place=describe(operation))
             written = written_operands(operation) if signature_of(operation) else ()
             if (name := stored_name(operation)) is not None:
