@@ -17,6 +17,7 @@ def test_every_definition_has_sample_calls():
     # A sample call cannot hold a tensor array: tests/runtime/test_tensor_arrays.py has whole programs.
     signatures = [catalog.signature(name) for name in definitions()]
     dense = {x.name for x in signatures if all(y.container != "array" for y in (*x.operands, *x.results))}
+    dense = {name for name in dense if not name.endswith("_sp")}  # or a sparse tensor: see test_sparse.py
     # Nor can it hold other ranks: tests/sharding runs the collectives.
     dense -= {
         name for name, x in definitions().items() if issubclass(getattr(x, "rules", object), Collective)

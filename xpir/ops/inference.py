@@ -102,7 +102,7 @@ def call_key(signature: Signature, arguments: Arguments) -> tuple[Any, ...]:
 def _key(value: Any) -> Any:
     if isinstance(value, Tensor):
         if isinstance(value, Opaque):
-            return value.type
+            return value.type, value.shape
         data = value.data
         if data is not None:
             data = tuple(data.flat) if data.dtype == object else data.tobytes()
@@ -162,7 +162,7 @@ def join(
         if taken is not None or a is None or b is None:
             a = b = b if a is None or (taken is False and b is not None) else a
         if not _is_dense(a):
-            return None if a is None else a.copy()
+            return None if a is None else Opaque(a.type)  # a sparse tensor's sizes may differ
         if a.dtype != b.dtype:
             raise ShapeError(f"one branch yields {a} and the other {b}")
         if a.ndim != b.ndim:
@@ -190,7 +190,7 @@ def settle_loop(
 
     def widened(i: int, value: Value, sizes: Sequence[Dim] = ()) -> Value:
         if not _is_dense(value):
-            return map_tensors(lambda x: x.copy() if isinstance(x, Opaque) else x.like(), value)
+            return map_tensors(lambda x: Opaque(x.type) if isinstance(x, Opaque) else x.like(), value)
         sizes = sizes or [-1] * value.ndim
         shape = tuple(sizes[k] if (i, k) in facts.varying else d for k, d in enumerate(value.shape))
         return scope.unknown(shape, value.dtype, "loop")
