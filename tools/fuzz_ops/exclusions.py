@@ -95,6 +95,8 @@ UNCHECKED_BY_PADDLE = {
     "matrix_nms": "the boxes and the scores differ",
     "collect_fpn_proposals": "the numbers of images differ",
     "lu_solve triangular_solve": "the counts of rows",
+    "batch_norm": "channel counts differ",
+    "fill_diagonal": "it needs two axes",
     "det": "it takes matrices",
 }
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.

@@ -1,5 +1,6 @@
 """Questions to Paddle, which a senseless attribute can send into an endless loop or allocation."""
 
+import ctypes
 import resource
 import signal
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.oracle.client import PaddleError, request
 
 SECONDS = 3
 SPARE_BYTES = 1 << 30
+M_PERTURB = -6  # has glibc fill new memory with the complement of a byte
 
 
 def run(program: Any, inputs: dict[str, np.ndarray], afresh: bool = False) -> list[np.ndarray] | None:
@@ -23,19 +25,22 @@ def run(program: Any, inputs: dict[str, np.ndarray], afresh: bool = False) -> li
     return None if outputs is None else list(outputs.values())
 
 
-def call(name: str, arguments: list[Any], afresh: bool = False) -> np.ndarray | None:
+def call(name: str, arguments: dict[str, Any], afresh: bool = False) -> np.ndarray | None:
     """The first result of one op, called with no program: this needs no shape rule of ours."""
     return _ask(afresh, _call, name, arguments)
 
 
 def _ask(afresh: bool, *job: Any) -> Any:
     try:
-        return request(_within_limits, job, {}, afresh)
+        return request(_within_limits, (0x1BE if afresh else 0x100, *job), {}, afresh)
     except PaddleError:
         return None
 
 
-def _within_limits(task: Any, *arguments: Any) -> Any:
+def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
+    """Memory that Paddle leaves unset reads as NaN, and as something else in a fresh process."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_PERTURB, filling)
     usual = resource.getrlimit(resource.RLIMIT_AS)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_BYTES, usual[1]))
@@ -48,10 +53,11 @@ def _within_limits(task: Any, *arguments: Any) -> Any:
         return None
     finally:
         signal.alarm(0)
+        mallopt(M_PERTURB, 0)
         resource.setrlimit(resource.RLIMIT_AS, usual)
 
 
-def _call(name: str, arguments: list[Any]) -> np.ndarray:
+def _call(name: str, arguments: dict[str, Any]) -> np.ndarray:
     import paddle
 
     def convert(value: Any) -> Any:
@@ -60,7 +66,12 @@ def _call(name: str, arguments: list[Any]) -> np.ndarray:
         return paddle.to_tensor(value) if isinstance(value, np.ndarray) else value
 
     paddle.disable_static()
-    result = getattr(paddle._C_ops, name)(*convert(arguments))
+    for key, value in arguments.items():
+        if key == "place":
+            arguments[key] = paddle.CPUPlace()
+        elif key.endswith("dtype"):
+            arguments[key] = getattr(paddle.base.core.DataType, str(value or "undefined").upper(), value)
+    result = getattr(paddle._C_ops, name)(*convert([*arguments.values()]))
     while isinstance(result, list | tuple):
         result = result[0]
     return result.numpy()

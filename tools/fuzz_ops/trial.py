@@ -93,7 +93,7 @@ class Trial:
         return expected
 
     def _check_refusal(self, call: Sample, error: Exception) -> None:
-        name, arguments = call.name.removeprefix("pd_op."), [*all_arguments(call).values()]
+        name, arguments = call.name.removeprefix("pd_op."), all_arguments(call)
         result = in_paddle.call(name, arguments)
         if result is None:
             self.counts["refusals"] += 1
