@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.sample import array, call, floats, ints
+from tests.ops.sample import PADDLES_GRADIENT_IS_WRONG, array, call, floats, ints
 
 X, A = floats(2, 3, 4), floats(2, 3)
 TIED = array([[1, 3, 3], [-2, -2, 0]])
@@ -27,6 +27,7 @@ SAMPLES = [
         for name in ("var", "std")
         for arguments in (([1],), ([], True, False, 0.0), ([0, -1], True, True, 2.0))
     ],
+    call("var", X, [1], False, False, 1.0),
     call("variance", X, [1], True),
     *[call("p_norm", X, order, 1) for order in (2.0, 1.0, 3.0, 0.5, -1.0, 0.0, np.inf, -np.inf)],
     call("p_norm", X, 2.0, -1, keepdim=True),
@@ -37,6 +38,8 @@ SAMPLES = [
     call("p_norm", floats(), asvector=True),
     call("frobenius_norm", X, [1, 2], False, False),
     call("frobenius_norm", X, [0], True, True),
+    call("spectral_norm", X, floats(3), floats(8), 1, 2).but(lacks=PADDLES_GRADIENT_IS_WRONG),
+    call("spectral_norm", A, floats(2), floats(3), 0, 0).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("l1_norm", X),
     call("squared_l2_norm", X),
     *[call("dist", A, floats(3), p) for p in (2.0, 1.0, 0.0, np.inf)],

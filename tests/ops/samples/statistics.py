@@ -50,6 +50,7 @@ SAMPLES = [
     ],
     call("nanmedian", GAPS, [1], False),
     call("median", GAPS, [1], False).but(results=(0,)),  # beside a NaN, Paddle leaves the second place unset
+    call("accuracy", floats(5, 2), ints(5, 2, low=0, high=3), ints(5, 1, low=0, high=3)),
     call("histogram", X, None, 5, -1.0, 1.5),
     call("histogram", ints(9), None, 4),
     call("histogram", array([2, 2]), None, 3),

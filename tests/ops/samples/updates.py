@@ -9,10 +9,28 @@ def adam(name, peak=None, skip=None, **options):
     return call(name, PARAM, GRAD, RATE, MEAN, SQUARE, peak, POWER1, POWER2, None, skip, **options)
 
 
+def as_for(equivalent):
+    """Only Paddle's GPU kernels apply `rescale_grad` and `lr_ratio`."""
+    return lambda **_: tuple(equivalent.expected.values())
+
+
 SAMPLES = [
     call("sgd_", PARAM, RATE, GRAD),
     call("momentum_", PARAM, GRAD, MEAN, RATE, None, 0.9),
     call("momentum_", PARAM, GRAD, MEAN, RATE, None, 0.8, True, "l2_decay", 0.1),
+    call("momentum_", PARAM, GRAD, MEAN, RATE, None, 0.9, rescale_grad=0.5).but(
+        reference=as_for(call("momentum_", PARAM, GRAD / 2, MEAN, RATE, None, 0.9))
+    ),
+    adam("adamw_", coeff=0.3, with_decay=True, lr_ratio=0.5).but(
+        reference=as_for(adam("adamw_", coeff=0.3, with_decay=True, learning_rate=RATE / 2))
+    ),
+    # Paddle's CPU build keeps no master copy.
+    call("sgd_", PARAM.astype("float16"), RATE, GRAD.astype("float16"), MEAN, True).but(
+        reference=lambda grad, **_: (
+            (master := MEAN - 0.1 * grad.astype("float32")).astype("float16"),
+            master,
+        )
+    ),
     adam("adam_"),
     adam("adam_", OTHER, beta1=0.7, beta2=0.6, epsilon=0.1, amsgrad=True),
     adam("adam_", skip=fixed(array([True], "bool"))),

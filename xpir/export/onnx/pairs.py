@@ -148,7 +148,7 @@ class PairedLowering(OnnxLowering):
 
     def constant(self, array: np.ndarray, name: str = "") -> Tensor:
         if array.dtype.kind == "c":
-            return _paired(self.constant(array.real, name), self.constant(array.imag, name))
+            return _paired(self.constant(np.real(array), name), self.constant(np.imag(array), name))
         return super().constant(array, name)
 
     def sink(self, operation: Operation, value: Value) -> None:

@@ -32,7 +32,7 @@ def _labels(text: str, rank: int | None, spare: int = 0) -> list[Label]:
     """An operand's ellipsis takes the axes that its letters leave; the result's takes `spare`."""
     match = _TERM.fullmatch(text)
     require(match is not None, f"{text!r} is no list of labels")
-    before, ellipsis, after = match.groups() if match else ()
+    before, ellipsis, after = match.groups() if match else ("", "", "")
     spare = 0 if not ellipsis else spare if rank is None else rank - len(before + after)
     labels: list[Label] = [*before, *range(-spare, 0), *after]
     require(rank in (None, len(labels)), f"{text!r} does not fit an operand of rank {rank}")

@@ -110,7 +110,9 @@ def fft_c2r(x: Tensor, axes: Axes, normalization: str, forward: bool, last_dim_s
 def _(x: np.ndarray, axes: Axes, normalization: Any, forward: bool, last_dim_size: int) -> np.ndarray:
     sizes = [x.shape[axis] for axis in axes[:-1]] + [last_dim_size or 2 * (x.shape[axes[-1]] - 1)]
     norm = _reversed(normalization) if forward else normalization
-    return np.fft.irfftn(x.conj() if forward else x, sizes, axes, norm).astype(x.real.dtype, copy=False)
+    return np.fft.irfftn(x.conj() if forward else x, sizes, axes, norm).astype(
+        np.finfo(x.dtype).dtype, copy=False
+    )
 
 
 def _frame_places(length: Dim, count: Dim, hop_length: int, axis: int) -> Tensor:

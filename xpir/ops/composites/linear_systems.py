@@ -115,8 +115,8 @@ def _(x: np.ndarray) -> Any:
 @det.gradient
 def _(g: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
     """As in Paddle, it is 0 at a singular matrix."""
-    scale = op.conj(out)[..., None, None]
-    regular = op.where(op.equal(scale, 0), identity((), *x.shape[-2:], x.dtype), x)
+    scale, size = op.conj(out)[..., None, None], x.shape[-1]
+    regular = op.where(op.equal(scale, 0), identity((), size, size, x.dtype), x)
     return [g[..., None, None] * scale * adjoint(op.inverse(regular))]
 
 
@@ -163,30 +163,32 @@ def matrix_power(x: Tensor, n: int) -> Tensor:
     return even @ x if n % 2 else even
 
 
+def _usual_rtol(x: Tensor) -> Tensor:
+    precision = np.finfo(x.dtype)
+    return scalar(maximum(*matrix_sizes(x)), precision.dtype.name) * float(precision.eps)
+
+
 def _rank(x: Tensor, hermitian: bool, atol: Scalar, rtol: Scalar) -> Tensor:
-    """How many singular values pass both tolerances. The usual `rtol` is None."""
+    """How many singular values pass both tolerances."""
     values = abs(op.eigvalsh(x, "L", True)[0]) if hermitian else op.svdvals(x)
-    if rtol is None:
-        rtol = scalar(maximum(*matrix_sizes(x)), values.dtype) * float(np.finfo(values.dtype).eps)
     atol, rtol = (tol.astype(values.dtype) if isinstance(tol, Tensor) else tol for tol in (atol, rtol))
     return op.sum(values > op.maximum(op.max(values, [-1]) * rtol, atol)[..., None], [-1], "int64")
 
 
 @composite()
 def matrix_rank(x: Tensor, tol: float, use_default_tol: bool, hermitian: bool) -> Tensor:
-    return _rank(x, hermitian, *((0, None) if use_default_tol else (tol, 0)))
+    return _rank(x, hermitian, *((0, _usual_rtol(x)) if use_default_tol else (tol, 0)))
 
 
 @composite()
 def matrix_rank_tol(x: Tensor, atol_tensor: Tensor, use_default_tol: bool, hermitian: bool) -> Tensor:
-    return _rank(x, hermitian, atol_tensor, None if use_default_tol else 0)
+    return _rank(x, hermitian, atol_tensor, _usual_rtol(x) if use_default_tol else 0)
 
 
 @composite()
 def matrix_rank_atol_rtol(x: Tensor, atol: Tensor, rtol: Tensor | None, hermitian: bool) -> Tensor:
     if rtol is None:  # the usual one holds only where atol is 0
-        usual = _rank(x, hermitian, atol, None)
-        return op.where(atol > 0, _rank(x, hermitian, atol, 0), usual)
+        rtol = op.where(atol > 0, 0, _usual_rtol(x))
     return _rank(x, hermitian, atol, rtol)
 
 

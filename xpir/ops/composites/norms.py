@@ -185,3 +185,17 @@ def _(x: Tensor, axis: int) -> dict[str, int]:
 @composite()
 def trace(x: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
     return op.sum(op.diagonal(x, offset, axis1, axis2), [-1], x.dtype)
+
+
+@composite()
+def spectral_norm(weight: Tensor, u: Tensor, v: Tensor, dim: int, power_iters: int, eps: float) -> Tensor:
+    """The weight over its largest singular value, which power iteration from `u` and `v` estimates."""
+    dim = axis_of(dim, weight.ndim)
+    matrix = weight.moveaxis(dim, 0).reshape([weight.shape[dim], product(put(weight.shape, dim, 1))])
+    u, v = u.reshape(matrix.shape[:1]), v.reshape(matrix.shape[1:])
+    for _ in range(power_iters):
+        v = u @ matrix
+        v /= op.p_norm(v) + eps
+        u = matrix @ v
+        u /= op.p_norm(u) + eps
+    return weight / op.sum(u * (matrix @ v))

@@ -73,7 +73,7 @@ def _zeta(s: int, q: Tensor) -> Tensor:
         b * math.perm(s + 2 * k - 2, 2 * k - 1) / math.factorial(2 * k) for k, b in enumerate(_BERNOULLI, 1)
     ]
     tail = op.pow(w, 1.0 - s) * (1 / (s - 1) + 0.5 / w + _polynomial(1 / (w * w), [0, *weights]))
-    return sum((op.pow(1 / (q + k), s) for k in range(_SHIFT)), tail)
+    return op.add_n([tail, *[op.pow(1 / (q + k), s) for k in range(_SHIFT)]])
 
 
 @composite()

@@ -127,9 +127,8 @@ def eigvalsh(x: Tensor, uplo: str, is_test: bool) -> tuple[Tensor, Tensor | None
     return values, None if is_test else vectors
 
 
-@composite()
-def svd(x: Tensor, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """The eigenvalues of [[0, x], [x*, 0]] are the singular values and their negatives."""
+def _singular(x: Tensor) -> tuple[Tensor, Tensor]:
+    """[[0, x], [x*, 0]] has these values as eigenvalues. Each vector is a left one above a right one."""
     height, width = matrix_sizes(x)
     a, batch, count = _double(x), x.shape[:-2], minimum(height, width)
     top = op.concat([filled((*batch, height, height), 0, a.dtype), a], -1)
@@ -137,16 +136,23 @@ def svd(x: Tensor, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:
     values, vectors = (
         op.flip(part, [-1])[..., :count] for part in _diagonalized(op.concat([top, bottom], -2))
     )
+    return abs(values).astype(op.real(x).dtype), vectors
+
+
+@composite()
+def svd(x: Tensor, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:
+    values, vectors = _singular(x)
+    height, count = x.shape[-2], values.shape[-1]
 
     def basis(part: Tensor) -> Tensor:
         """Orthonormal, also where a singular value is 0."""
         q, r = op.qr(part, "complete")
-        signs = op.where(op.real(diagonal_of(r)) < 0, -1, scalar(1, a.dtype))
+        signs = op.where(op.real(diagonal_of(r)) < 0, -1, scalar(1, q.dtype))
         leading = q[..., :count] * signs[..., None, :]
         return (op.concat([leading, q[..., count:]], -1) if full_matrices else leading).astype(x.dtype)
 
     u, v = basis(vectors[..., :height, :]), basis(vectors[..., height:, :])
-    return u, abs(values).astype(op.real(x).dtype), adjoint(v)
+    return u, values, adjoint(v)
 
 
 @svd.kernel
@@ -171,12 +177,18 @@ def _(g: Any, out: Any, x: Tensor) -> list[Tensor]:
         parts.append(through(g[0][..., :count], u, v))
     if g[2] is not None:
         parts.append(transposed(through(transposed(g[2])[..., :count], v, u)))
-    return [sum(parts[1:], parts[0])]
+    return [op.add_n(parts)]
 
 
 @composite()
 def svdvals(x: Tensor) -> Tensor:
-    return op.svd(x)[1]
+    return _singular(x)[0]
+
+
+@svdvals.gradient
+def _(g: Tensor, x: Tensor) -> list[Tensor]:
+    u, _, vh = op.svd(x)
+    return [(u * g[..., None, :]) @ vh]
 
 
 @svdvals.kernel

@@ -149,3 +149,12 @@ def bincount(x: Tensor, weights: Tensor | None, minlength: Scalar) -> Tensor:
     return op.index_add(
         filled([maximum(length, 0)], 0, amounts.dtype), op.where(x < 0, length, x), amounts, 0
     )
+
+
+@composite(ignores=["x"])
+def accuracy(indices: Tensor, label: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The share of rows whose label is among their indices, their count, and the count of all."""
+    require(indices.ndim == 2, f"the indices must be a matrix, not {indices}")
+    rows = indices.shape[0]
+    correct = op.sum(op.any(op.equal(indices, label.reshape([rows, 1])), [1]), [], "int32")
+    return correct.astype("float32") / maximum(rows, 1), correct, scalar(rows, "int32")

@@ -23,6 +23,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import is_float, wide
 from xpir.ops.factors import axes, result_as_shape
+from xpir.symbolic import product
 
 _PRIME = 2_147_483_579  # cubing permutes the integers modulo it, and a product of two fits in int64
 _ROUND_KEYS = (1_518_500_249, 1_859_775_393, 253_476_061, 1_248_985_859)
@@ -65,7 +66,7 @@ class Uniform(Primitive):
         dtype = numpy_dtype(self.dtype)
         if not self.seed:
             return np.random.default_rng().random(self.shape, dtype)
-        positions = np.arange(np.prod(self.shape, dtype=np.int64), dtype=np.int64)
+        positions = np.arange(int(product(self.shape)), dtype=np.int64)
         return (_scrambled(positions, self.seed).astype(dtype) / 2**_BITS).reshape(self.shape)
 
     def factors(self) -> Factors:
