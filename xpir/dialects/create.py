@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import Builtin, LocationAttr, ModuleOp, TensorType, UnregisteredOp
 from xdsl.ir import Attribute, Dialect, Operation, Region, SSAValue
 
 from xpir.dialects import (
@@ -22,8 +22,8 @@ from xpir.dialects import (
 from xpir.dialects.attributes import from_python, layer_path, to_python
 from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op
 from xpir.dialects.catalog import Signature
-from xpir.dialects.pd_op import catalog_class, catalog_dialect
-from xpir.dialects.types import NULL_TYPE
+from xpir.dialects.pd_op import catalog_class, catalog_dialect, is_single
+from xpir.dialects.types import NULL_TYPE, dtype_of
 from xpir.errors import VerifyError
 
 _OUR_NAMES = {
@@ -91,6 +91,8 @@ def make_op(
     kinds, made = model.KINDS, model.implied_attributes(operands, result_types)  # pyright: ignore
     for key, value in attributes.items():
         if (kind := kinds.get(key) or _FLAG_KINDS.get(key)) is not None:
+            if kind == "Scalar" and _is_float32(result_types) and is_single(cls.SIGNATURE, key, value):  # pyright: ignore
+                kind = "f32"
             try:
                 made[key] = from_python(value, kind)
             except VerifyError as error:
@@ -103,6 +105,10 @@ def make_op(
         if key not in made:
             raise VerifyError(f"attribute '{key}' is missing", place=name)
     return create_op(name, operands, made, result_types, location, regions)
+
+
+def _is_float32(types: Sequence[Attribute]) -> bool:
+    return any(isinstance(first, TensorType) and dtype_of(first) == "float32" for first in types[:1])
 
 
 def make_null() -> Operation:

@@ -76,6 +76,12 @@ def _fits(slot: Operand | Result, type: Attribute) -> bool:
     return not slot.is_list and isinstance(type, (TensorType, *TENSOR_WRAPPERS))
 
 
+def is_single(signature: catalog.Signature, name: str, value: Any) -> bool:
+    """Whether Paddle would write this Scalar as a float32. Its fusion passes crash on a double there."""
+    scalars = (a.name for a in signature.attributes if (a.kind, a.element) == ("Scalar", "float32"))
+    return isinstance(value, float) and name in scalars
+
+
 @cache
 def catalog_class(name: str) -> type[CatalogOp]:
     signature = catalog.signature(name)
@@ -86,7 +92,9 @@ def catalog_class(name: str) -> type[CatalogOp]:
         "SIGNATURE": signature,
         "KINDS": {a.name: a.kind for a in signature.attributes},
         "DEFAULTS": {
-            a.name: from_python(a.default, a.kind) for a in signature.attributes if a.default is not REQUIRED
+            a.name: from_python(a.default, "f32" if is_single(signature, a.name, a.default) else a.kind)
+            for a in signature.attributes
+            if a.default is not REQUIRED
         },
         "traits": traits_def(TensorEffects(), Canonicalizes()),
     }
