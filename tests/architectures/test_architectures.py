@@ -111,5 +111,5 @@ def test_mlir_verifies(saved):
 def test_saves_as_it_was(saved, tmp_path):
     path, _ = saved
     xpir.load(path).save(tmp_path / "copy.json")
-    assert filecmp.cmp(path.with_suffix(".pdiparams"), copy := tmp_path / "copy.pdiparams", shallow=False)
-    copy.unlink()
+    assert filecmp.cmp(path.with_suffix(".pdiparams"), tmp_path / "copy.pdiparams", shallow=False)
+    (tmp_path / "copy.pdiparams").unlink()

@@ -53,7 +53,8 @@ def survey(shapes: Shapes) -> Survey:
         if definition and any(
             isinstance(x.type, TensorArrayType) for x in (*operation.operands, *operation.results)
         ):
-            own, missing = [], set() if definition.has("onnx") else {"onnx"}  # linalg lowers whole arrays
+            # The linalg export lowers whole arrays, with no form for each op.
+            own, missing = [], {form for form in FORMS if form != "linalg" and not definition.has(form)}
         elif operation in shapes.unresolved:  # a definition may still run where it gives no shape
             own, missing = [], set(FORMS) - ({"kernel"} if definition else set())
         elif signature is None or definition is None:
