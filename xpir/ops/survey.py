@@ -54,7 +54,7 @@ def survey(shapes: Shapes) -> Survey:
             isinstance(x.type, TensorArrayType) for x in (*operation.operands, *operation.results)
         ):
             # The linalg export lowers whole arrays, with no form for each op.
-            own, missing = [], {form for form in FORMS if form != "linalg" and not definition.has(form)}
+            own, missing = [], set() if definition.has("onnx") else set[Form](["onnx"])
         elif operation in shapes.unresolved:  # a definition may still run where it gives no shape
             own, missing = [], set(FORMS) - ({"kernel"} if definition else set())
         elif signature is None or definition is None:
