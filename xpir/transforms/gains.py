@@ -88,4 +88,4 @@ def _move(emitter: Emitter, convolution: Operation, call: Arguments, steps: list
 
 
 def _leading(vector: Tensor, rank: int) -> Tensor:
-    return vector if vector.size == 1 else vector.reshape((vector.size, *[1] * (rank - 1)))
+    return vector.reshape(() if vector.size == 1 else (vector.size, *[1] * (rank - 1)))

@@ -98,6 +98,13 @@ class Filtering(Spatial):
         out = op.matmul(w, columns.reshape([batch, groups, rows // groups, windows]), transposed)
         return out.reshape([batch, groups * out.shape[2], windows])
 
+    def mirrored(self) -> Tensor:
+        """The filter that convolves the other way."""
+        w, groups = self.filter, self.groups
+        depth, filters, *window = w.shape[0] // groups, *w.shape[1:]
+        w = op.flip(w, range(2, w.ndim)).reshape((groups, depth, filters, *window)).moveaxis(1, 2)
+        return w.reshape((groups * filters, depth, *window))
+
     def unpadded(self, name: str, **changes: Any) -> Any:
         plain = {"paddings": [0] * self.rank, "padding_algorithm": "EXPLICIT", "dilations": self.spacing}
         return self.again(name, **plain | changes)
@@ -188,9 +195,24 @@ class ConvolutionGrad(Convolution):
         return self.roles("LFS", "LF", [(2,)])
 
     def linalg(self, b: Any) -> tuple[Tensor, Tensor]:
-        x, g, slides = self.input, self.out_grad, self.slides
+        return self._of_input(), self._of_filter()
+
+    onnx = linalg  # pyright: ignore[reportAssignmentType]
+
+    def _of_input(self) -> Tensor:
+        g, slides = self.out_grad, self.slides
+        pads = [(s.taps - 1) * s.dilation - amount for s in slides for amount in s.pads]
+        if max(self.strides) == 1 and are_fixed(*pads) and min(pads) >= 0:  # runtimes convolve quicker
+            return self.unpadded(self.plain, input=g, filter=self.mirrored(), paddings=pads)
         spread = self.unpadded(f"{self.plain}_transpose", x=g)
-        # The filter's gradient is a convolution too: over the batch, with the gradient as its filter.
+        return padded(spread, [(-each.before, -each.overhang) for each in slides])
+
+    def _of_filter(self) -> Tensor:
+        """A convolution too: over the batch, with the gradient as its filter."""
+        x, g, slides = self.input, self.out_grad, self.slides
+        if self.groups == 1 and all((s.taps, s.stride, *s.pads) == (1, 1, 0, 0) for s in slides):
+            g, x = (each.reshape((*each.shape[:2], product(x.shape[2:]))) for each in (g, x))
+            return op.sum(op.matmul(g, x, False, True), [0]).reshape(self.filter.shape)
         x = padded(x, [(each.before, each.overhang) for each in slides])
         depth, space = self.filter.shape[1], x.shape[2:]
         x = x.reshape((x.shape[0], self.groups, depth, *space)).transpose([2, 1, 0, *range(3, x.ndim + 1)])
@@ -198,9 +220,7 @@ class ConvolutionGrad(Convolution):
         dw = self.unpadded(
             self.plain, input=x, filter=g.moveaxis(0, 1), strides=self.spacing, dilations=self.strides
         )
-        return padded(spread, [(-each.before, -each.overhang) for each in slides]), dw.moveaxis(0, 1)
-
-    onnx = linalg  # pyright: ignore[reportAssignmentType]
+        return dw.moveaxis(0, 1)
 
 
 @primitive("conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose")
@@ -250,16 +270,13 @@ class TransposedConvolution(Filtering):
 
     def linalg(self, b: Loops) -> Tensor:
         """A convolution of the input, spread out by the strides, with the mirrored filter."""
-        x, w, slides, groups = self.x, self.filter, self.slides, self.groups
+        x, slides = self.x, self.slides
         if max(self.strides) > 1:
             zeros = b.full((*x.shape[:2], *[(s.count - 1) * s.stride + 1 for s in slides]), 0, x.dtype)
             x = b.update(zeros, x, [0] * x.ndim, [1, 1, *self.strides])
         reaches = [(s.taps - 1) * s.dilation for s in slides]
         x = padded(x, [(n - s.before, n - s.overhang) for n, s in zip(reaches, slides, strict=True)])
-        depth, filters, *window = w.shape[0] // groups, *w.shape[1:]
-        w = op.flip(w, range(2, w.ndim)).reshape((groups, depth, filters, *window)).moveaxis(1, 2)
-        w = w.reshape((groups * filters, depth, *window))
-        return b.convolve(x, w, [1] * self.rank, self.spacing, groups)
+        return b.convolve(x, self.mirrored(), [1] * self.rank, self.spacing, self.groups)
 
     def onnx(self, g: Graph) -> Any:
         x, slides = self.x, self.slides
