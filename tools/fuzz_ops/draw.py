@@ -13,8 +13,11 @@ from tests.ops.samples import labelled
 from xpir.dialects import catalog
 
 # Later calls favour the ops that the optimiser merges.
-COMMON = """add subtract multiply divide scale cast reshape transpose squeeze unsqueeze flatten slice concat split
-    matmul conv2d batch_norm relu sigmoid sum mean expand pool2d softmax clip pow assign stack""".split()  # noqa: SIM905
+COMMON = [
+    *("add", "subtract", "multiply", "divide", "scale", "cast", "pow", "clip", "relu", "sigmoid", "assign"),
+    *("reshape", "transpose", "squeeze", "unsqueeze", "flatten", "slice", "concat", "split", "stack"),
+    *("expand", "matmul", "conv2d", "batch_norm", "pool2d", "sum", "mean", "softmax"),
+]
 OTHER_DTYPES = {
     "float32": ["float64"] * 4 + ["int32", "int64", "int64", "bool", "uint8", "complex64"],
     "float64": ["float32"],
@@ -42,7 +45,7 @@ SAMPLES = _samples_by_op()
 
 
 class Draw:
-    """The calls of one seed. An array that an earlier call took or gave may come again, as the same object."""
+    """The calls of one seed. An array of an earlier call may come again, as the same object."""
 
     def __init__(self, seed: int, names: list[str]) -> None:
         self.random, self.numbers = Random(seed), np.random.default_rng(seed)

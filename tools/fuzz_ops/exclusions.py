@@ -31,6 +31,13 @@ def _is_no_index(a: Any, dropped: Any) -> bool:
     return any(axis in dropped and np.any(np.subtract(end, start) != 1) for axis, start, end in bounds)
 
 
+def _overshoots(a: Any) -> bool:
+    sizes = a.x.shape[1:-1] if a.data_format.endswith("C") else a.x.shape[2:]
+    if a.out_size is None or not a.scale:
+        return False
+    return any(count > size * scale for count, size, scale in zip(a.out_size, sizes, a.scale, strict=False))
+
+
 # fmt: off
 PADDLE_IS_WRONG: list[Rule] = [
     ("pool2d pool3d", "takes an adaptive maximum's result size for its window",
@@ -41,13 +48,21 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
     ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
     ("gammaincc", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
-    ("histogram", "truncates the range for integers", lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
+    ("histogram", "truncates the range for integers",
+     lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
     ("dequantize_linear", "runs the quantising kernel", lambda a: not a.only_observer),
     ("batch_norm", "leaves the saved statistics unset when it uses the stored ones",
      lambda a: (a.use_global_stats or (a.is_test and not a.trainable_statistics)) and a.result_count > 3),
-    ("batch_norm", "copies a single element, and does not normalise it", lambda a: a.x.ndim > 1 and a.x.size in a.x.shape),
-    ("sum histogram lstsq generate_proposals", "returns early on an empty operand, with another dtype or shape",
+    ("batch_norm", "copies a single element, and does not normalise it",
+     lambda a: a.x.ndim > 1 and a.x.size in a.x.shape),
+    ("sum histogram lstsq generate_proposals full_batch_size_like prior_box",
+     "returns early on an empty operand, with another dtype or shape",
      lambda a: a.has_empty),
+    ("lstsq", "loses a batch of one", lambda a: a.x.ndim > 2 and np.prod(a.x.shape[:-2]) == 1),
+    ("p_norm norm", "gives 0 for a tensor of rank 0", lambda a: a.x.ndim == 0),
+    ("shuffle_channel", "copies four bytes of each element", lambda a: a.x.itemsize != 4),
+    ("fused_elemwise_add_activation fused_elemwise_activation", "broadcasts only the smaller operand",
+     lambda a: a.evaluate()["out0"].shape != max(a.x.shape, a.y.shape, key=lambda x: (len(x), np.prod(x)))),
 ]
 NO_SINGLE_ANSWER: list[Rule] = [
     ("topk kthvalue nanmedian median", "ties come in any order", lambda a: _has_ties(a.x)),
@@ -56,13 +71,14 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
     ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
-    ("linear_interp bilinear_interp trilinear_interp bicubic_interp", "the last bit decides what is truncated",
-     lambda a: a.x.dtype.kind != "f"),
+    ("linear_interp bilinear_interp trilinear_interp bicubic_interp interp_antialias",
+     "the last bit decides what is truncated", lambda a: a.x.dtype.kind != "f"),
 ]
 SENSELESS_VALUES: list[Rule] = [
     ("searchsorted", "the sequence is not sorted",
-     lambda a: a.sorted_sequence.ndim and (np.diff(a.sorted_sequence.astype(float)) < 0).any()),
-    ("expand_as", "the two targets differ", lambda a: a.y is not None and a.y.shape != tuple(a.target_shape)),
+     lambda a: a.sorted_sequence.ndim and (np.diff(a.sorted_sequence.real * 1.0) < 0).any()),
+    ("expand_as", "the two targets differ",
+     lambda a: a.y is not None and a.y.shape != tuple(a.target_shape)),
     ("set_value set_value_with_tensor", "a dropped axis is not cut to one element",
      lambda a: _is_no_index(a, a.decrease_axes)),
     ("slice", "a dropped axis is not cut to one element", lambda a: _is_no_index(a, a.decrease_axis)),
@@ -74,6 +90,11 @@ SENSELESS_VALUES: list[Rule] = [
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
     ("matrix_rank_atol_rtol", "there are more tolerances than matrices",
      lambda a: a.rtol is not None and a.rtol.ndim > a.x.ndim - 2),
+    ("set_value", "the values do not fill their shape", lambda a: np.prod(a.shape) != len(a.values)),
+    ("index_put", "an index is out of range",
+     lambda a: any(((i >= n) | (i < -n)).any() for i, n in zip(a.indices, a.x.shape, strict=False))),
+    ("nearest_interp linear_interp bilinear_interp trilinear_interp bicubic_interp",
+     "the size and the scale lead past the input", _overshoots),
 ]
 # fmt: on
 
@@ -83,22 +104,29 @@ UNCHECKED_BY_PADDLE = {
     "einsum": "does not fit an operand",
     "affine_grid": "the rows of a matrix",
     "affine_channel": "needs a batch and channels",
-    "label_smooth": "rank 0|element counts differ",
+    "label_smooth": "element counts differ",
     "nll_loss": "one axis more than the labels",
     "index_add": "shapes differ",
-    "index_put": "the mask and its axes differ",
+    "index_put": "the mask and its axes differ|more coordinates than there are axes",
     "take_along_axis put_along_axis": "the operand's rank|reach past axis",
     "set_value set_value_with_tensor": "each axis needs its bounds|element counts differ|is outside an axis",
-    "conv2d conv3d depthwise_conv2d": "a window of . does not fit",
-    "depthwise_conv2d_transpose": "is not a multiple of",
-    "pool2d pool3d": "the input is empty",
+    "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": "is not a multiple of",
     "matrix_nms": "the boxes and the scores differ",
     "collect_fpn_proposals": "the numbers of images differ",
     "lu_solve triangular_solve": "the counts of rows",
     "batch_norm": "channel counts differ",
     "fill_diagonal": "it needs two axes",
+    "roi_align": "it takes floats",
+    "generate_proposals": "the deltas.* differ",
+    "warpctc": "logits of rank 3",
+    "multiclass_nms3": "batch sizes differ",
+    "fake_channel_wise_dequantize_max_abs": "scales and widths",
     "det": "it takes matrices",
 }
+# The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
+NOTHING_TO_READ = (
+    r"a window of \d+ does not fit|(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0|rank 0$"
+)
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"
 
@@ -109,6 +137,7 @@ def _is_among(call: Sample, names: str) -> bool:
 
 def is_excluded(call: Sample) -> bool:
     a = SimpleNamespace(**all_arguments(call))
+    a.evaluate = call.evaluate
     a.has_empty = any(x.size == 0 for x in call.inputs.values())
     a.result_count = np.inf if call.results is None else max(call.results) + 1
     rules = PADDLE_IS_WRONG + NO_SINGLE_ANSWER + SENSELESS_VALUES
@@ -118,21 +147,24 @@ def is_excluded(call: Sample) -> bool:
 def is_right_to_refuse(call: Sample, error: XpirError) -> bool:
     if _is_among(call, CAST_FIRST) and call.inputs["x"].dtype.kind in "iub":
         return True
-    causes = [cause for names, cause in UNCHECKED_BY_PADDLE.items() if _is_among(call, names)]
+    causes = [NOTHING_TO_READ] + [
+        cause for names, cause in UNCHECKED_BY_PADDLE.items() if _is_among(call, names)
+    ]
     return any(re.search(cause, error.cause) for cause in causes) or _is_misshapen_though_empty(call)
 
 
 def _is_misshapen_though_empty(call: Sample) -> bool:
     """Paddle's kernels return on an empty operand before they check it."""
 
-    def filled(value: Any) -> Any:
+    def filled(value: Any, size: int) -> Any:
         if isinstance(value, list):
-            return [filled(item) for item in value]
+            return [filled(item, size) for item in value]
         is_empty = isinstance(value, np.ndarray) and value.size == 0
-        return np.zeros([size or 11 for size in value.shape], value.dtype) if is_empty else value
+        return np.zeros([each or size for each in value.shape], value.dtype) if is_empty else value
 
     try:
-        call.but(arguments={name: filled(x) for name, x in call.arguments.items()}).program(dynamic=False)
+        for size in (1, 11):
+            call.but(arguments={key: filled(x, size) for key, x in call.arguments.items()}).program(False)
     except XpirError:
         return any(x.size == 0 for x in call.inputs.values())
     return False

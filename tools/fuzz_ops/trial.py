@@ -12,7 +12,7 @@ from tools.fuzz_ops import in_paddle
 from tools.fuzz_ops.draw import Draw, all_arguments
 from tools.fuzz_ops.exclusions import has_open_rank, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
-from xpir.errors import ShapeError, UnsupportedError
+from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
@@ -63,14 +63,14 @@ class Trial:
 
     def _check_call(self, call: Sample) -> Arrays | None:
         """Paddle's results, if ours agree."""
-        if is_excluded(call):
-            return self._pass_over("listed in exclusions.py")
         try:
             program = call.program(dynamic=False)
         except UnsupportedError:
             return self._pass_over("xpir refuses by name")
         except Exception as error:
             return self._check_refusal(call, error)
+        if is_excluded(call):
+            return self._pass_over("listed in exclusions.py")
         expected = in_paddle.run(program, call.inputs)
         if expected is None:
             return self._pass_over("Paddle fails")
@@ -225,10 +225,8 @@ def difference(actual: Arrays, expected: Arrays, calls: list[Sample], share: flo
             return f"{_type(a)}, not {_type(b)}"
         if calls[-1].signless:
             a, b = abs(a), abs(b)
-        if b.dtype.kind in "iub":
-            is_wrong = a != b
-        else:
-            is_wrong = ~(abs(a - b) <= tolerance * abs(b).max(initial=0.05))
+        is_exact = b.dtype.kind in "iub"
+        is_wrong = a != b if is_exact else ~(abs(a - b) <= tolerance * abs(b).max(initial=0.05))
         if is_wrong.any():
             return f"{a[is_wrong][:3]}, not {b[is_wrong][:3]}, in {is_wrong.sum()} places of {_type(b)}"
     return None

@@ -17,6 +17,8 @@ def bipartite_match(dist_mat: Tensor, match_type: str, dist_threshold: float) ->
     require_floats(dist_mat)
     require(dist_mat.ndim == 2, f"the similarities must be a matrix, not {dist_mat}")
     (rows, columns), similar = dist_mat.shape, dist_mat.transpose([1, 0])
+    if similar.size == 0:
+        return filled([1, columns], -1, "int32"), filled([1, columns], 0, dist_mat.dtype)
 
     def take_best(is_free: Tensor, partner: Tensor) -> list[Tensor]:
         best = op.argmax(op.where(is_free, similar, 0).reshape([similar.size]), 0)

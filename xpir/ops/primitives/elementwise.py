@@ -57,6 +57,14 @@ class Elementwise(Primitive):
     def operands(self) -> list[Tensor]:
         return [self.x, self.y] if "y" in self.__dict__ else [self.x]
 
+    @property
+    def takes_complex(self) -> bool:
+        """NumPy would order complex numbers by their real parts, which no formula with a maximum means."""
+        kernel = self.member.kernel
+        if kernel in (np.maximum, np.minimum):
+            return False
+        return not isinstance(kernel, np.ufunc) or any("F" in types for types in kernel.types)
+
     def decompose(self) -> Tensor | None:
         """Operands are first brought to one dtype."""
         takes, operands = self.member.takes, self.operands
@@ -70,8 +78,7 @@ class Elementwise(Primitive):
     def infer(self) -> Tensor:
         dtype, gives = self.x.dtype, self.member.gives
         require(self.member.takes != "bits" or not is_inexact(dtype), f"it takes integers, not {dtype}")
-        kernel = self.member.kernel
-        if is_complex(dtype) and isinstance(kernel, np.ufunc) and not any("F" in x for x in kernel.types):
+        if is_complex(dtype) and not self.takes_complex:
             raise UnsupportedError(f"{self.name} of complex numbers is not implemented")
         dtype = REAL_PART.get(dtype, dtype) if gives == "real" else gives or dtype
         return Tensor(broadcast_shapes(*[x.shape for x in self.operands]), dtype)
