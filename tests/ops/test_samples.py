@@ -18,6 +18,7 @@ def test_every_definition_has_sample_calls():
     signatures = [catalog.signature(name) for name in definitions()]
     dense = {x.name for x in signatures if all(y.container != "array" for y in (*x.operands, *x.results))}
     dense = {name for name in dense if not name.endswith("_sp")}  # or a sparse tensor: see test_sparse.py
+    dense.remove("pd_op.assert")  # it has no result to compare: see test_fused.py
     # Nor can it hold other ranks: tests/sharding runs the collectives.
     dense -= {
         name for name, x in definitions().items() if issubclass(getattr(x, "rules", object), Collective)

@@ -136,7 +136,8 @@ def test_a_sparse_product_equals_the_dense_one(name):
 
 
 def test_every_sparse_definition_is_tested():
-    elsewhere = "sparse_coo_tensor coalesce add_coo_dense coo_to_csr csr_to_coo indices values_* dense_to_* *_to_dense"
+    elsewhere = "sparse_coo_tensor coalesce add_coo_dense coo_to_csr csr_to_coo "
+        "indices values_* dense_to_* *_to_dense"
     tested = each_layout(CALLS | PRODUCTS | dict.fromkeys(elsewhere.split()))
     assert {name for name in definitions() if name.endswith("_sp")} == tested.keys()
 
@@ -178,7 +179,7 @@ def test_a_model_that_paddle_saved_runs(exported):
 
 
 def test_an_index_outside_the_shape_is_refused(exported):
-    with pytest.raises(InputError, match="sparse_coo_tensor_sp.*outside"):
+    with pytest.raises(InputError, match=r"sparse_coo_tensor_sp.*outside"):
         xpir.load(exported[0]).compile()(PARTS | {"i": PARTS["i"] + 1})
 
 

@@ -78,6 +78,10 @@ class Loops(Protocol):
         """As NumPy's `astype`: floats truncate, and anything but zero is true."""
         ...
 
+    def bitcast(self, value: Scalar, dtype: str) -> Scalar:
+        """The same bits, in another real dtype of that width."""
+        ...
+
     def math(self, name: str, *values: Number) -> Scalar:
         """An op of MLIR's math dialect (`exp`, `erf`, `powf`, `roundeven`), in its variant for the dtype.
 

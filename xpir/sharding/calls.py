@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
 from xdsl.ir import Operation, SSAValue
 
 from xpir.dialects.aliasing import all_ops, written_operands
-from xpir.dialects.catalog import Signature
 from xpir.dialects.attributes import to_python
+from xpir.dialects.catalog import Signature
 from xpir.dialects.create import describe, signature_of
 from xpir.dialects.effects import has_effects
 from xpir.dialects.pd_dist import PlacingOp, sharding_of

@@ -177,6 +177,9 @@ class Scalars(Emitter):
 
     scalar = cast
 
+    def bitcast(self, value: Scalar, dtype: str) -> Scalar:
+        return self.apply("arith.bitcast", dtype, value)
+
     def _literal(self, number: Any, storage: str) -> Scalar:
         kind = kind_of(storage)
         if kind == "c":
