@@ -93,6 +93,7 @@ SAMPLES = [
         "yolo_loss", HEAD, TRUTHS[:, 1:], LABELS[:, 1:], shares(2, 3), ANCHORS, [2, 1], 2, 0.5, 8, False, 1.2
     ),
     call("bipartite_match", shares(3, 5)),
+    call("bipartite_match", shares(3, 0)),
     call(
         "bipartite_match",
         array([[0.5, 0, 0.5, 0.3], [0.5, 0, 0.2, 0.1], [0, 0, 0, 0]]),

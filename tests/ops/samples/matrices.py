@@ -35,6 +35,7 @@ SAMPLES = [
     call("solve", fixed(DOMINANT), fixed(floats(2, 3))),
     call("solve", DOMINANT, B),
     *[call("inverse", x) for x in (DOMINANT, floats(4, 4, dtype="float64"), Z)],
+    call("inverse", floats(2, 0, 0)),
     *[call("det", x) for x in (BATCH, floats(1, 1), Z)],
     *[call(name, x) for name in ("slogdet", "slogdet_v2") for x in (BATCH, A)],
     *[call("matrix_power", DOMINANT, n) for n in (5, 0, -2)],
