@@ -196,7 +196,10 @@ class Net:
 
     def spelled_out(self, x):
         off = self.pick(0, 0, 0, 0.01)
-        cubic = lambda: x + (0.044715 + off) * self.pick(lambda: op.pow(x, 3.0), lambda: x**3, lambda: x * x * x)()  # noqa: E731
+
+        def cubic():
+            return x + (0.044715 + off) * self.pick(lambda: op.pow(x, 3.0), lambda: x**3, lambda: x * x * x)()
+
         return self.pick(
             lambda: 0.5 * x * (1 + off + op.erf(x / math.sqrt(2))),
             lambda: x * (op.erf(x * (math.sqrt(0.5) + off)) + 1) * 0.5,
@@ -210,7 +213,9 @@ class Net:
     def layer_norm(self, x):
         axes = self.pick([-1], [-1], [1, 2], [1])
         centred = self.tap(x - op.mean(x, axes, True))
-        square = self.pick(lambda: centred * centred, lambda: op.pow(centred, 2.0), lambda: op.square(centred), lambda: x * x)()
+        square = self.pick(
+            lambda: centred * centred, lambda: op.pow(centred, 2.0), lambda: op.square(centred), lambda: x * x
+        )()
         variance = op.mean(square, self.pick(axes, axes, [-1]), True) + 2.0**-10
         return self.affine(
             self.pick(lambda: centred / op.sqrt(variance), lambda: op.rsqrt(variance) * centred)()

@@ -1,4 +1,4 @@
-"""On random networks, the optimised program computes what the original does, at every size that that takes."""
+"""On random networks, the optimised program computes what the original does, at every size."""
 
 import numpy as np
 import pytest

@@ -43,8 +43,6 @@ class _Merger:
         self.written = set(map(id, written_values(module)))
         pinned = {id(value) for op in all_ops(module) if op.name in PINNING_OPS for value in op.operands}
         self.unmergeable = self.written | pinned
-        # Paddle's predictor cannot fetch one value twice.
-        self.fetched = {id(op.operands[0]) for op in module.ops if op.name == "pd_op.fetch"}
         self.known: dict[tuple, Operation] = {}
         self.forms: dict[tuple, tuple[int | None, object]] = {}
         self.form_numbers: dict[tuple, int] = {}
@@ -75,12 +73,7 @@ class _Merger:
                 operands.sort()
             epoch = self.epoch if written and not written.isdisjoint(operands) else None
             if (earlier := known.setdefault((form, epoch, *operands), op)) is not op:
-                pairs = list(zip(op.results, earlier.results, strict=True))
-                fetched = {id(new) for old, new in pairs if id(old) in self.fetched}
-                if not self.fetched.isdisjoint(fetched):
-                    continue
-                self.fetched |= fetched
-                for old, new in pairs:
+                for old, new in zip(op.results, earlier.results, strict=True):
                     replace_uses(old, new)
                 erase(op)
 

@@ -25,7 +25,7 @@ GROWTH = 2**16  # bytes by which folding one op may enlarge a model
 class Constants:
     """A weight is mapped from its file when it is first asked for, and not copied."""
 
-    def __init__(self, shapes: Shapes, weights: Weights, frozen: Container[Operation]) -> None:
+    def __init__(self, shapes: Shapes, weights: Weights, frozen: Container[object]) -> None:
         self.shapes, self.weights, self.frozen = shapes, weights, frozen
         self.arrays: dict[SSAValue, np.ndarray] = {}
         self._room = MAX_FOLDED_BYTES
@@ -59,7 +59,7 @@ class Constants:
         signature = signature_of(operation)
         if not operation.results or operation in self.frozen or (signature and has_effects(operation)):
             return
-        results = [self.shapes.values.get(result) for result in operation.results]
+        results: list[Value] = [self.shapes.values.get(result) for result in operation.results]
         if signature is None:
             if operation.name == "pir_vec.split" and all(x is not None and x.is_constant for x in results):
                 self.arrays.update((a, b.data) for a, b in zip(operation.results, results, strict=True))

@@ -88,11 +88,14 @@ class Layer:
 
     @property
     def inputs(self) -> int:
-        return self.groups * self.blocks.shape[2]
+        return self._count(0 if self._is_input_first else 1)
 
     @property
     def outputs(self) -> int:
-        return self.groups * self.blocks.shape[1]
+        return self._count(1 if self._is_input_first else 0)
+
+    def _count(self, axis: int) -> int:
+        return int(self.weights.shape[axis]) * self.groups**axis
 
     @cached_property
     def pads(self) -> list[tuple[Any, Any]]:

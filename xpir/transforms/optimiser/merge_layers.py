@@ -41,7 +41,7 @@ class MergeLayers(Optimisation):
             return None
         if not (inner.is_pointwise or outer.is_pointwise):
             return None
-        apart = inner.blocks.size * prod(outer.strides) + outer.blocks.size
+        apart = inner.weights.size * prod(outer.strides) + outer.weights.size
         together = outer.outputs * inner.inputs * outer.taps * inner.taps
         if together > apart or together * inner.outputs > _MOST_PRODUCTS:
             return None

@@ -4,9 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
+from xpir.dialects.create import make_op
 from xpir.errors import UnsupportedError
 from xpir.ops.graph import UNFOLDED
 from xpir.transforms import run_pipeline
@@ -56,3 +58,17 @@ class Optimize(ModulePass):
         program.finish()
         CommonSubexpressionElimination().apply(ctx, op)
         remove_dead_ops(op)
+        if self.target == "paddle":
+            _separate_outputs(op)
+
+
+def _separate_outputs(module: ModuleOp) -> None:
+    """Paddle's predictor cannot fetch one value twice, and merges equal ops, so copies form a chain."""
+    latest: dict[SSAValue, SSAValue] = {}
+    for fetch in [each for each in module.ops if each.name == "pd_op.fetch"]:
+        value = fetch.operands[0]
+        if value in latest and isinstance(value.type, TensorType):
+            copy = make_op("pd_op.assign", [latest[value]], {}, [value.type])
+            module.body.block.insert_op_before(copy, fetch)
+            fetch.operands = copy.results
+        latest[value] = fetch.operands[0]

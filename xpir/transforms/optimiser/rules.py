@@ -14,8 +14,10 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 from xpir.dialects import catalog
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import to_python
 from xpir.dialects.create import signature_of
+from xpir.errors import LimitError
 from xpir.ops import Tensor, op
 from xpir.ops.context import current
 from xpir.ops.tensor import Value
@@ -162,9 +164,18 @@ class Optimisation(ModulePass):
 
     def rewrite(self, program: Editor) -> None:
         rules = [getattr(self, name) for name, each in vars(type(self)).items() if hasattr(each, "ops")]
-        walker = PatternRewriteWalker(_Rules(program, rules), apply_recursively=False)
         with np.errstate(all="ignore"):
-            walker.rewrite_module(program.module)
+            _Walker(_Rules(program, rules), apply_recursively=False).rewrite_module(program.module)
+
+
+class _Walker(PatternRewriteWalker):
+    """Visits only the ops that a rule is for."""
+
+    def _populate_worklist(self, op: Any) -> None:
+        pattern: Any = self.pattern
+        for each in reversed(all_ops(pattern.program.module)):
+            if pattern.rules_for(each.name) and each not in pattern.program.frozen:
+                self._worklist.push(each)
 
 
 class _Rules(RewritePattern):
@@ -174,8 +185,6 @@ class _Rules(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         rules, program = self.rules_for(op.name), self.program
-        if not rules or op in program.frozen:
-            return
         call = Call(op)
         if signature_of(op) is not None and not (program.is_function(op) and call.has_one_result):
             return
@@ -184,7 +193,7 @@ class _Rules(RewritePattern):
             for each in rules:
                 try:
                     new = each(call)
-                except Undecided:  # it depends on a size, or on data
+                except (Undecided, LimitError):  # it depends on a size, or on data, or grows too large
                     program.substitute([])
                     continue
                 if new is not None:

@@ -47,7 +47,7 @@ class TuneForOnnx(Optimisation):
         chain = first.then(affine_after(first.out, 1))
         if not chain.is_along(1) or (is_private(x) and producer(x, *LAYERS)):
             return None
-        gain, shift = chain.vectors(x.shape[1])
+        gain, shift = chain.vectors(int(x.shape[1]))
         vectors = [np.zeros_like(gain), np.full_like(gain, 1 - _EPSILON), gain, shift]
         mean, variance, scale, bias = (weight(vector, x) for vector in vectors)
         return {
@@ -104,5 +104,7 @@ class TuneForPaddle(Optimisation):
             return None
         if not isinstance(call.pad_value, float):
             return None
-        volume = op.pad3d(op.unsqueeze(x, [2]), [*amounts[6:], *amounts[4:6], 0, 0], "constant", call.pad_value)
+        volume = op.pad3d(
+            op.unsqueeze(x, [2]), [*amounts[6:], *amounts[4:6], 0, 0], "constant", call.pad_value
+        )
         return op.squeeze(volume, [2])

@@ -1,5 +1,6 @@
 """Convolutions of enlarged images, done at the low resolution."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +141,7 @@ def _ungated(x: Tensor) -> tuple[Tensor, Tensor | None]:
 
 
 def _through_gate(x: Tensor, inner: np.ndarray, gate: Tensor, layer: Layer) -> Tensor:
-    """`layer(gate * inner(x))`. Each sample has its own filters, so it is a matrix product of shifted rows."""
+    """`layer(gate * inner(x))`. Each sample has its own filters, so it is a product of shifted rows."""
     (height, width), count = layer.window, layer.outputs
     basis = np.einsum("omhw,mi->mwohi", layer.folded.blocks[0], inner[:, :, 0, 0])
     filters = op.reshape(gate, [0, -1]) @ weight(basis.reshape(layer.inputs, -1), layer.weights)
@@ -148,11 +149,11 @@ def _through_gate(x: Tensor, inner: np.ndarray, gate: Tensor, layer: Layer) -> T
     rows = _joined([x.along(2, i, i + 1 - height or END) for i in range(height)])
     y = op.reshape(filters, [0, width * count, -1]) @ op.reshape(rows, [0, 0, -1])
     y = y.reshape([*y.shape[:2], *rows.shape[2:]])
-    first, *rest = [
+    columns = [
         op.slice(y, [1, 3], [i * count, i], [(i + 1) * count, i + 1 - width or END], [1, 1], [])
         for i in range(width)
     ]
-    return sum(rest, first)
+    return reduce(op.add, columns)
 
 
 class ExpandTransposed(Optimisation):

@@ -1,11 +1,11 @@
 """Heavy convolutions with fewer products, by Toom-Cook's method along the height, as Winograd applied it."""
 
 from functools import cache
+from math import ceil
 
 import numpy as np
 
 from xpir.ops import op
-from xpir.symbolic import ceil_div
 from xpir.transforms.optimiser.affine import biased
 from xpir.transforms.optimiser.linear import Layer, convolved, explicit
 from xpir.transforms.optimiser.rules import Call, Optimisation, Replacement, rule, weight
@@ -41,9 +41,9 @@ class Winograd(Optimisation):
         (height, width), ((top, bottom), sides) = layer.window, layer.pads
         # A tall window is cut into pieces that start a whole tile apart.
         taps = min(height, len(_POINTS) + 2 - _ROWS)
-        pieces, count = ceil_div(height - taps, _ROWS) + 1, _ROWS + taps - 1
+        pieces, count = ceil((height - taps) / _ROWS) + 1, _ROWS + taps - 1
         rows = layer.out.shape[2]
-        cost = count * pieces * (ceil_div(rows, _ROWS) / rows if isinstance(rows, int) else 1 / _ROWS)
+        cost = count * pieces * (ceil(rows / _ROWS) / rows if isinstance(rows, int) else 1 / _ROWS)
         saving = layer.inputs * layer.outputs * width * (height - cost)
         if (
             saving < max(_OVERHEAD * (layer.inputs + layer.outputs), _LEAST_SAVING)
