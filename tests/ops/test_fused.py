@@ -85,7 +85,7 @@ READS_AN_ABSENT_RESULT = """
 @pytest.mark.parametrize("engine", ["numpy", "onnxruntime", "iree"])
 def test_reading_a_result_that_is_not_computed_is_refused(engine, tmp_path):
     (tmp_path / "model.mlir").write_text(READS_AN_ABSENT_RESULT)
-    with pytest.raises(UnsupportedError, match="flash_attn"):
+    with pytest.raises(UnsupportedError, match="softmax_lse"):
         xpir.load(tmp_path / "model.mlir").compile(engine=engine)(x=floats(1, 2, 1, 2))
 
 

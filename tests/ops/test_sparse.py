@@ -14,7 +14,7 @@ from tests.ops.unfused import in_paddle
 from xpir.builder import Builder
 from xpir.dialects import catalog
 from xpir.errors import InputError, ShapeError, UnsupportedError
-from xpir.ops import op
+from xpir.ops import op, while_loop
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.definition import definitions
 from xpir.ops.interface import outputs_of
@@ -121,7 +121,10 @@ def paddles_answers():
 @pytest.mark.parametrize("name", each_layout(CALLS))
 def test_a_sparse_op_stores_what_paddles_does(name, paddles_answers):
     program, inputs = program_of(name, each_layout(CALLS)[name])
-    for key, actual in program.compile()(inputs).items():
+    run = program.compile()
+    for _ in range(2):  # what the engine remembers of full operands must not hold for others
+        run({key: x + 2 for key, x in inputs.items()})
+    for key, actual in run(inputs).items():
         expected = paddles_answers[name][key]
         assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_allclose(actual, expected, rtol=1e-5)
@@ -136,8 +139,8 @@ def test_a_sparse_product_equals_the_dense_one(name):
 
 
 def test_every_sparse_definition_is_tested():
-    elsewhere = "sparse_coo_tensor coalesce add_coo_dense coo_to_csr csr_to_coo "
-        "indices values_* dense_to_* *_to_dense"
+    elsewhere = "sparse_coo_tensor coalesce add_coo_dense coo_to_csr csr_to_coo indices"
+    elsewhere += " values_* dense_to_* *_to_dense"
     tested = each_layout(CALLS | PRODUCTS | dict.fromkeys(elsewhere.split()))
     assert {name for name in definitions() if name.endswith("_sp")} == tested.keys()
 
@@ -203,3 +206,14 @@ def test_layouts_convert_and_take_a_bias():
     outputs = xpir.Program(builder.module).compile()(x=x, bias=floats(4))
     assert_close(outputs["csr"], x.T[x.T != 0])
     assert_close(outputs["biased"], x + floats(4) * x.any(-1, keepdims=True))
+
+
+def test_a_loop_carries_a_sparse_tensor():
+    with Builder() as builder:
+        x = builder.input("x", [None, None], "float32")
+        start = [op.full([], 0, "int64"), op.dense_to_csr_sp(x)]
+        _, last = while_loop(
+            op.full([], 1, "bool"), start, lambda i, y: [i < 2, i + 1, op.scale_csr_sp(y, 2.0, 0.0, True)]
+        )
+        builder.output("y", op.csr_to_dense_sp(last))
+    assert_close(xpir.Program(builder.module).compile()(x=X[0])["y"], X[0] * 8)

@@ -81,7 +81,10 @@ class Replay:
             tracer.sink(operation, operands[0])
             return operands[: len(operation.results)]
         if (signature := signature_of(operation)) is not None:
-            return tracer.call(signature, arguments_of(tracer, operation, operands))
+            results = tracer.call(signature, arguments_of(tracer, operation, operands))
+            if None in results:
+                _refuse_needed(operation, signature, results)
+            return results
         match name:
             case "pir.null":
                 return [None]
@@ -104,6 +107,19 @@ class Replay:
                 facts = self._loops.setdefault(operation, LoopFacts(unread))
                 return self.while_loop(operands[0], operands[1:], lambda *a: self.region(body, a), facts)
         raise UnsupportedError(f"{op_name(operation)} has no definition")
+
+
+def _refuse_needed(operation: Operation, signature: Signature, results: Sequence[Value]) -> None:
+    """A definition may leave out a result that is only handed to a grad op, or to the caller."""
+    for result, value, declared in zip(operation.results, results, signature.results, strict=False):
+        for use in result.uses if value is None else ():
+            reader = signature_of(use.operation)
+            if reader is None or reader.name in _SINKS or "_grad" in reader.name:
+                continue
+            if not reader.operands[min(use.index, len(reader.operands) - 1)].optional:
+                raise UnsupportedError(
+                    f"{signature.name} does not compute its result {declared.name}, which {reader.name} reads"
+                )
 
 
 def locate(error: XpirError, place: str, operands: Value) -> None:
