@@ -12,7 +12,7 @@ from xpir.errors import LimitError, ShapeError
 from xpir.limits import MAX_RANK
 from xpir.ops.definition import Arguments, Rules, as_results, checked_definition
 from xpir.ops.dtypes import array_of, is_integer
-from xpir.ops.rules import filled, known, require
+from xpir.ops.rules import filled, known, known_same, require
 from xpir.ops.scope import MAX_DATA, Scope
 from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
 from xpir.ops.tracer import Body, Branch, LoopFacts, Tracer
@@ -148,6 +148,12 @@ def _is_dense(value: Value) -> bool:
     return type(value) is Tensor
 
 
+def _require_same_sizes(a: Value, b: Value) -> None:
+    """A sparse tensor's sizes get no symbols of their own, so control flow must leave them as they are."""
+    if isinstance(a, Opaque) and isinstance(b, Opaque) and not known_same(a.shape, b.shape):
+        raise Undecided(f"one path yields {a} and the other {b}")
+
+
 def join(
     scope: Scope, condition: Tensor, first: Sequence[Value], second: Sequence[Value], born: int
 ) -> list[Value]:
@@ -162,7 +168,8 @@ def join(
         if taken is not None or a is None or b is None:
             a = b = b if a is None or (taken is False and b is not None) else a
         if not _is_dense(a):
-            return None if a is None else Opaque(a.type)  # a sparse tensor's sizes may differ
+            _require_same_sizes(a, b)
+            return None if a is None else a.copy()
         if a.dtype != b.dtype:
             raise ShapeError(f"one branch yields {a} and the other {b}")
         if a.ndim != b.ndim:
@@ -190,7 +197,7 @@ def settle_loop(
 
     def widened(i: int, value: Value, sizes: Sequence[Dim] = ()) -> Value:
         if not _is_dense(value):
-            return map_tensors(lambda x: Opaque(x.type) if isinstance(x, Opaque) else x.like(), value)
+            return map_tensors(lambda x: x.copy() if isinstance(x, Opaque) else x.like(), value)
         sizes = sizes or [-1] * value.ndim
         shape = tuple(sizes[k] if (i, k) in facts.varying else d for k, d in enumerate(value.shape))
         return scope.unknown(shape, value.dtype, "loop")
@@ -201,6 +208,8 @@ def settle_loop(
             again, *yielded = body(*carried)
             truth(again)
             require(len(yielded) == len(carried), f"the body yields {len(yielded)} of {len(carried)} values")
+            for a, b in zip(carried, yielded, strict=True):
+                _require_same_sizes(a, b)
             pairs = [(i, a, b) for i, (a, b) in enumerate(zip(carried, yielded, strict=True)) if _is_dense(a)]
             misfits = [(i, a, b) for i, a, b in pairs if (a.ndim, a.dtype) != (b.ndim, b.dtype)]
             changed = {

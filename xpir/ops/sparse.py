@@ -52,7 +52,8 @@ class Sparse(Opaque):
         sizes = [size if isinstance(size, int) else -1 for size in shape]
         whole, values = tensor_type(sizes, dtype), tensor_type((-1, *sizes[rank:]), dtype)
         if layout == "csr":
-            type = SparseCsrType(whole, *[tensor_type((-1,), index_dtype)] * 2, values)
+            vector = tensor_type((-1,), index_dtype)
+            type = SparseCsrType(whole, vector, vector, values)
         else:
             counts = from_python((-1, *sizes[rank:]), "IntArray")
             type = SparseCooType.new([whole, counts, tensor_type((rank, -1), index_dtype), values])

@@ -255,7 +255,7 @@ def fused_attention(
     q, k, v = _projected(y, qkv_weight, qkv_bias, heads)
     if cache_kv is not None:
         cache_kv = op.concat([cache_kv, op.stack([k, v], 0)], 3)
-        k, v = cache_kv[0], cache_kv[1]
+        k, v = op.unstack(cache_kv, 0, 2)
     y = _attend([q, k, v], None, src_mask, None, (attn_dropout_rate, is_test, attn_dropout_implementation))
     y = plus(op.flatten(y.transpose(_SWAP), 2, 3) @ out_linear_weight, out_linear_bias)
     y = plus(dropped(y, dropout_rate, is_test, dropout_implementation), x if add_residual else None)
@@ -329,12 +329,12 @@ def fused_rotary_position_embedding(
     if sin is None or cos is None:
         exponents = (iota(q.shape[3]) // 2 * 2).astype(dtype) / scalar(q.shape[3], dtype)
         angles = positions[..., None].astype(dtype) / scalar(rotary_emb_base, dtype) ** exponents
-        sin, cos = op.sin(angles), op.cos(angles)
+        sines, cosines = op.sin(angles), op.cos(angles)
     else:
         require(sin.ndim == cos.ndim and sin.ndim in (2, 4), "sin and cos must have rank 2 or 4")
         tables = [x if x.ndim == 2 else x.reshape([x.shape[1], x.shape[3]]) for x in (sin, cos)]
-        sin, cos = (op.embedding(positions, table.astype(dtype)) for table in tables)
-    width = sin.shape[3]
+        sines, cosines = (op.embedding(positions, table.astype(dtype)) for table in tables)
+    width = sines.shape[3]
     half = divide_exactly(width, 2, "the rotated width")
 
     def turned(x: Tensor) -> Tensor:
@@ -344,7 +344,7 @@ def fused_rotary_position_embedding(
         first, second = op.split_with_num(
             part.reshape([*x.shape[:3], *([half, 2] if axis == 4 else [2, half])]), 2, axis
         )
-        y = (part * cos + op.concat([-second, first], axis).reshape(part.shape) * sin).astype(x.dtype)
+        y = (part * cosines + op.concat([-second, first], axis).reshape(part.shape) * sines).astype(x.dtype)
         return y if x.shape[3] == width else op.concat([y, x[..., width:]], 3)
 
     return tuple(None if x is None else turned(x) for x in (q, k, v))
