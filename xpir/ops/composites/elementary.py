@@ -273,9 +273,10 @@ def bitwise_left_shift(x: Tensor, y: Tensor) -> Tensor:
 @composite()
 def bitwise_right_shift(x: Tensor, y: Tensor, is_arithmetic: bool) -> Tensor:
     first, second, is_within = _shift_factors(y)
-    shifted = (x.astype("int64") // first // second).astype(promote(x.dtype, y.dtype))
-    if is_arithmetic and x.dtype != "uint8":
-        return shifted
-    bits = array_of(0, x.dtype).itemsize * 8
-    sign_copies = op.bitwise_left_shift((x < 0).astype(x.dtype), bits - y)
-    return (shifted + sign_copies) * is_within.astype(x.dtype)
+    dtype, x = promote(x.dtype, y.dtype), x.astype("int64")
+    shifted = x // first // second
+    if is_arithmetic and dtype != "uint8":
+        return shifted.astype(dtype)
+    bits = array_of(0, dtype).itemsize * 8
+    sign_copies = op.bitwise_left_shift((x < 0).astype("int64"), bits - y.astype("int64"))
+    return op.where(is_within, shifted + sign_copies, 0).astype(dtype)
