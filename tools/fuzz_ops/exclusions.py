@@ -72,7 +72,7 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
     ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
     ("linear_interp bilinear_interp trilinear_interp bicubic_interp interp_antialias",
-     "the last bit decides what is truncated", lambda a: a.x.dtype.kind != "f"),
+     "integers are truncated, at one step or another", lambda a: a.x.dtype.kind != "f"),
 ]
 SENSELESS_VALUES: list[Rule] = [
     ("searchsorted", "the sequence is not sorted",
@@ -85,6 +85,7 @@ SENSELESS_VALUES: list[Rule] = [
     ("distribute_fpn_proposals", "the counts do not add up", lambda a: _miscounts(a.rois_num, a.fpn_rois)),
     ("collect_fpn_proposals", "the counts do not add up",
      lambda a: any(map(_miscounts, a.multi_level_rois_num or (), a.multi_level_rois))),
+    ("roi_align roi_pool psroi_pool", "the counts do not add up", lambda a: _miscounts(a.boxes_num, a.boxes)),
     ("lu_solve", "a pivot is no row", lambda a: a.lu.ndim and (a.pivots > a.lu.shape[-1]).any()),
     ("lu_unpack", "the pivots are another matrix's",
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
@@ -125,7 +126,7 @@ UNCHECKED_BY_PADDLE = {
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
 NOTHING_TO_READ = (
-    r"a window of \d+ does not fit|(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0|rank 0$"
+    r"a window of \d+ does not fit|(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0|ha(s|ve) rank 0"
 )
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"

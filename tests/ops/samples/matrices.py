@@ -34,6 +34,7 @@ SAMPLES = [
     call("solve", DOMINANT, floats(3)),
     call("solve", fixed(DOMINANT), fixed(floats(2, 3))),
     call("solve", DOMINANT, B),
+    call("solve", fixed(floats(1, 1, 1)), floats(1)),
     *[call("inverse", x) for x in (DOMINANT, floats(4, 4, dtype="float64"), Z)],
     call("inverse", floats(2, 0, 0)),
     *[call("det", x) for x in (BATCH, floats(1, 1), Z)],

@@ -57,10 +57,14 @@ def _holds_vectors(x: Any, y: Any) -> bool:
 def solve(x: Tensor, y: Tensor) -> Tensor:
     """As in Paddle, `y` is a batch of vectors if it has the shape of one column of `x`."""
     if _holds_vectors(x, y):
-        return op.solve(x, y[..., None])[..., 0]
+        return _solved(x, y[..., None])[..., 0]
     if y.ndim == x.ndim - 1:
         differ = [side for a, b in zip(y.shape, x.shape, strict=False) for side in (a < b, a > b)]
         require(either(*differ), "whether the right side holds vectors depends on the inputs' sizes")
+    return _solved(x, y)
+
+
+def _solved(x: Tensor, y: Tensor) -> Tensor:
     square_size(x)
     packed, pivots, _ = op.lu(x)
     return op.lu_solve(y, packed, pivots, "N")
