@@ -122,12 +122,15 @@ UNCHECKED_BY_PADDLE = {
     "warpctc": "logits of rank 3",
     "multiclass_nms3": "batch sizes differ",
     "fake_channel_wise_dequantize_max_abs": "scales and widths",
+    "distribute_fpn_proposals": "a box's coordinates differ",
     "det": "it takes matrices",
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
-NOTHING_TO_READ = (
-    r"a window of \d+ does not fit|(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0|ha(s|ve) rank 0"
-)
+NOTHING_TO_READ = [
+    r"a window of \d+ does not fit",
+    r"(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0",
+    "ha(s|ve) rank 0",
+]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"
 
@@ -148,7 +151,7 @@ def is_excluded(call: Sample) -> bool:
 def is_right_to_refuse(call: Sample, error: XpirError) -> bool:
     if _is_among(call, CAST_FIRST) and call.inputs["x"].dtype.kind in "iub":
         return True
-    causes = [NOTHING_TO_READ] + [
+    causes = NOTHING_TO_READ + [
         cause for names, cause in UNCHECKED_BY_PADDLE.items() if _is_among(call, names)
     ]
     return any(re.search(cause, error.cause) for cause in causes) or _is_misshapen_though_empty(call)

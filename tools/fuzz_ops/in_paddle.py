@@ -12,7 +12,7 @@ import numpy as np
 from tests.oracle import tasks
 from tests.oracle.client import PaddleError, request
 
-SECONDS = 3
+CPU_SECONDS, WALL_SECONDS = 2, 20
 SPARE_BYTES = 1 << 30
 M_PERTURB = -6  # has glibc fill new memory with the complement of a byte
 
@@ -46,12 +46,14 @@ def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_BYTES, usual[1]))
     for fault in signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS:
         signal.signal(fault, signal.SIG_DFL)  # Paddle's own handler hangs when the heap is spoilt
-    signal.alarm(SECONDS)  # its signal ends the process
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # either signal ends the process
+    signal.alarm(WALL_SECONDS)
     try:
         return task(*arguments)
     except Exception:  # to raise would cost a new process
         return None
     finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
         signal.alarm(0)
         mallopt(M_PERTURB, 0)
         resource.setrlimit(resource.RLIMIT_AS, usual)
