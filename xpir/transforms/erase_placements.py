@@ -1,10 +1,12 @@
-"""A distributed program as one device runs it."""
+"""Dropping placements: all of them, for one device, or those that a rewrite has lost."""
 
 from xdsl.dialects.builtin import ModuleOp, TupleType
 from xdsl.ir import Attribute
+from xdsl.rewriter import Rewriter
 
 from xpir.dialects.aliasing import all_ops
-from xpir.dialects.pd_dist import ASSUMES, OP_DIST_ATTR, PlacingOp, dense_type, dist_of
+from xpir.dialects.create import make_op
+from xpir.dialects.pd_dist import ASSUMES, OP_DIST_ATTR, PlacingOp, ShardTensorOp, dense_type, dist_of
 from xpir.dialects.types import tuple_type
 from xpir.transforms.rewriting import erase, replace_uses
 
@@ -20,6 +22,13 @@ def erase_placements(module: ModuleOp) -> None:
             continue
         for result in op.results:
             result._type = _dense(result.type)
+
+
+def restate_placements(module: ModuleOp) -> None:
+    """New ops give dense tensors, which a reshard cannot move. It then only says where they must lie."""
+    for op in all_ops(module):
+        if isinstance(op, PlacingOp) and op.TAKES_DIST and dist_of(op.input.type) is None:
+            Rewriter.replace_op(op, make_op(ShardTensorOp.name, [op.input], {}, op.result_types, op.location))
 
 
 def _dense(type: Attribute) -> Attribute:

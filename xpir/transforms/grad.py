@@ -22,8 +22,9 @@ from xpir.ops.context import current
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.interface import GRADIENT, OUTPUTS, input_name, outputs_of, require_name, weight_name
 from xpir.ops.replay import Replay
-from xpir.ops.tensor import Tensor, Value, map_tensors
+from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors
 from xpir.transforms import run_pipeline
+from xpir.transforms.erase_placements import restate_placements
 from xpir.transforms.gains import move_gains
 
 
@@ -42,6 +43,7 @@ class Grad(ModulePass):
         copy = op.clone()
         run_pipeline(copy, "kernel-to-pd-op,remove-inplace")
         self._differentiate(copy)
+        restate_placements(copy)
         run_pipeline(copy, "cse,dce")
         op.body.detach_block(0)
         op.body.add_block(copy.body.detach_block(0))
@@ -145,10 +147,15 @@ def _record(tape: Tape, emitter: Emitter, honours_flags: bool) -> None:
     """Emit each op that depends on a source again, through the tape, in place of the old one."""
     shapes = emitter.shapes
     forward = _Forward(shapes, honours_flags)
+    # A tensor array or a stack is filled in place, so what is read from it may be active when it is not.
+    is_stored = False
     for each in list(shapes.module.ops):
         inside = [each, *all_ops(each)]
         read = [shapes[x] for inner in inside for x in inner.operands]
-        if each.name in OUTPUTS or not each.results or not tape.is_active(read):
+        storing = [x for x in inside if any(isinstance(shapes[value], Opaque) for value in x.operands)]
+        is_active = tape.is_active(read) or (is_stored and any(x in shapes.unresolved for x in storing))
+        is_stored |= is_active and bool(storing)
+        if each.name in OUTPUTS or not each.results or not is_active:
             continue
         with emitter.before(each), tape:
             if stuck := next((inner for inner in inside if inner in shapes.unresolved), None):
