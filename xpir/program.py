@@ -61,7 +61,7 @@ class Program:
 
     def set_outputs(self, values: Sequence[str]) -> Self:
         """Make these values, such as "%7" or "%conv2d_9", the outputs, and drop what they do not need."""
-        return self._operate("set_outputs", values)
+        return self._operate("set_outputs", _listed(values))
 
     def cut_before(self, op: str) -> Self:
         """Make the operands of the first op of this name the outputs, and drop the rest."""
@@ -73,7 +73,7 @@ class Program:
 
     def free_parameters(self, names: Sequence[str]) -> Self:
         """Make these parameters inputs, so that a training loop can change them from call to call."""
-        return self._operate("free_parameters", names)
+        return self._operate("free_parameters", _listed(names))
 
     def set_weights(self, arrays: Mapping[str, Any]) -> Self:
         """Give parameters new values, of the shapes and dtypes that they have."""
@@ -87,12 +87,13 @@ class Program:
         from xpir.transforms.grad import Grad
 
         module = self.module.clone()
-        Grad(tuple(of), tuple(wrt), stop_gradient).apply(make_context(), module)
+        Grad(_listed(of), _listed(wrt), stop_gradient).apply(make_context(), module)
         return Program(module, self.source)
 
     def _operate(self, operation: str, argument: Any) -> Self:
         from xpir.transforms import surgery
 
+        self.apply("kernel-to-pd-op")
         getattr(surgery, operation)(self.module, argument)
         return self
 
@@ -101,7 +102,9 @@ class Program:
         from xpir.transforms.erase_placements import erase_placements
 
         erase_placements(module := self.module.clone())
-        return Program(module, self.source).apply(f"remove-inplace,optimize{{target={target}}}")
+        return Program(module, self.source).apply(
+            f"kernel-to-pd-op,remove-inplace,optimize{{target={target}}}"
+        )
 
     def compile(
         self, engine: str = "numpy", *, kernels: "Kernels | None" = None, optimise: bool = True
@@ -118,7 +121,7 @@ class Program:
         """Spread a copy over a mesh, as `xpir shard` does. The options are `auto`, `memory` and `shapes`."""
         from xpir.transforms.shard import Sharded
 
-        return Sharded(self.module, mesh, splits, **options)
+        return Sharded(self.module, mesh, _listed(splits), **options)
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Optimise a copy, and write it as ONNX, which takes `opset`, or as upstream MLIR, by extension."""
@@ -134,8 +137,16 @@ class Program:
         title = "program" if self.source is None else f"{self.source.parent.name}/{self.source.name}"
         draw(self.module, Path(path), title, inputs)
 
+    def __deepcopy__(self, _: dict[int, Any]) -> "Program":
+        return Program(self.module.clone(), self.source)  # weights never change, so they can be shared
+
     def __str__(self) -> str:
         return format_program(self.module, ".mlir")
+
+
+def _listed(names: Iterable[str]) -> tuple[str, ...]:
+    """A string is one name, not a sequence of letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def load(path: str | os.PathLike[str]) -> Program:

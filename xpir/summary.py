@@ -1,6 +1,7 @@
 """The facts that `xpir info` gives."""
 
 from collections import Counter
+from contextlib import suppress
 from math import inf, prod
 from typing import Any
 
@@ -9,14 +10,17 @@ from xdsl.ir import SSAValue
 
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.create import is_counted, paddle_name
+from xpir.dialects.pd_kernel import KernelOp
 from xpir.dialects.pir import ParameterOp, file_header
 from xpir.dialects.types import shape_of
+from xpir.errors import UnsupportedError
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.input_sizes import InputSizes
 from xpir.ops.interface import inputs_of, outputs_of
 from xpir.ops.survey import survey
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim, bounds, symbols_of
+from xpir.transforms import run_pipeline
 
 _TARGETS = {"run": "kernel", "onnx": "onnx", "mlir": "linalg"}
 
@@ -45,12 +49,15 @@ class _Formulas:
 
 
 def summarise(module: ModuleOp) -> dict[str, Any]:
+    ops = list(filter(is_counted, all_ops(module)))
+    if any(isinstance(op, KernelOp) for op in ops):  # counted as they stand, but understood as plain ops
+        with suppress(UnsupportedError):
+            run_pipeline(module := module.clone(), "kernel-to-pd-op")
     shapes = infer_shapes(module)
     formulas, constraints = (
         _Formulas(shapes),
         shapes.constraints.formulas(over=InputSizes(shapes).axes.keys()),
     )
-    ops = list(filter(is_counted, all_ops(module)))
     parameters = {op.parameter_name.data: op.result.type for op in ops if isinstance(op, ParameterOp)}
     facts = {
         "version": file_header(module)[0],

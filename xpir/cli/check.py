@@ -9,10 +9,12 @@ from xpir.cli.arguments import add_model, counted, notice_missing_weights, open_
 from xpir.cli.terminal import notice, paint, printable
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import OpaqueAttr
-from xpir.dialects.create import describe, is_counted, is_unknown, op_name
+from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
+from xpir.dialects.create import describe, is_counted, is_unknown, op_name, signature_of
 from xpir.errors import UnsupportedError
 from xpir.formats.stored_weights import UsedWeights
 from xpir.ops.analysis import Shapes, infer_shapes
+from xpir.transforms.infer_shapes import ANNOTATION
 
 EXAMPLES = """
 xpir check inference.json
@@ -20,6 +22,9 @@ xpir check models/convnet
 """
 
 _MOST_NOTICES = 10
+_CANNOT_VOUCH = "xpir can load and save this program, but cannot vouch for it"
+# What Paddle may save on any op, and what `infer-shapes` may add. None changes what the op computes.
+_MARKS = frozenset((STOP_GRADIENT, PERSISTABLE, "op_dist_attr", "op_role", "chunk_id", ANNOTATION))
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     program = open_model(args.model)
     _require_known(program.module)
+    _report_undeclared(
+        program.module, is_saved=program.source is not None and program.source.suffix == ".json"
+    )
     _report_false_types(infer_shapes(program.module))
     weights = UsedWeights(program.module)
     weights.verify()
@@ -52,6 +60,19 @@ def _report_false_types(shapes: Shapes) -> None:
         )
 
 
+def _report_undeclared(module: ModuleOp, is_saved: bool) -> None:
+    """Paddle prints its passes' notes on ops, but saves only what an op declares."""
+    found = {}
+    for op in all_ops(module):
+        if op.name.startswith("pd_op.") and (signature := signature_of(op)):
+            for name in sorted(op.attributes.keys() - _MARKS - {each.name for each in signature.attributes}):
+                found.setdefault(name, op)
+    for name, op in list(found.items())[:_MOST_NOTICES]:
+        if is_saved:
+            raise UnsupportedError(f"unknown attribute {name!r}; {_CANNOT_VOUCH}", place=describe(op))
+        notice(f"{describe(op)}: the op has no attribute {name!r}, so it is ignored")
+
+
 def _is_opaque(attribute: Attribute) -> bool:
     return type(attribute) is OpaqueAttr or (type(attribute) is ArrayAttr and any(map(_is_opaque, attribute)))
 
@@ -66,6 +87,6 @@ def _require_known(module: ModuleOp) -> None:
                 unknown.setdefault(f"kind of attribute '{name}'", op)
     if unknown:
         raise UnsupportedError(
-            f"unknown {', '.join(unknown)}; xpir can load and save this program, but cannot vouch for it",
+            f"unknown {', '.join(unknown)}; {_CANNOT_VOUCH}",
             place=describe(next(iter(unknown.values()))),
         )

@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
         raise ArgumentTypeError("--opset and --verify are for an .onnx file")
     if args.input and not args.verify:
         raise ArgumentTypeError("-i gives the inputs for --verify")
-    program = operate(open_model(args.model), args)
+    program = operate(open_model(args.model).apply("kernel-to-pd-op"), args)
     if program.source and output.exists() and output.samefile(program.source):
         raise ArgumentTypeError(f"the export would overwrite the model itself: {output}")
     inputs = _inputs(program, args.input) if args.verify else None

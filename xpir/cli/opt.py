@@ -20,7 +20,13 @@ xpir opt inference.json --paddle 3.0 -o old.json     # for an older runtime
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser)
-    parser.add_argument("-p", "--passes", help="passes to run, in xDSL's pipeline syntax: cse,dce")
+    parser.add_argument(
+        "-p",
+        "--passes",
+        action="append",
+        default=[],
+        help="passes to run, in xDSL's pipeline syntax: cse,dce",
+    )
     parser.add_argument(
         "-O", "--optimise", action="store_true", help="run the optimiser, after any other passes"
     )
@@ -48,7 +54,7 @@ def run(args: Namespace) -> int:
     if args.generic and output and output.suffix.lower() != ".mlir":
         raise ArgumentTypeError("--generic needs MLIR output")
     program = operate(open_model(args.model), args)
-    if passes := ",".join(filter(None, [args.passes, "optimize" * args.optimise])):
+    if passes := ",".join(filter(None, [*args.passes, "optimize" * args.optimise])):
         with working("running passes"):
             program.apply(
                 passes,

@@ -38,6 +38,8 @@ def run(args: Namespace) -> int:
     output, dump = (
         None if text is None else output_path(text, [".npz"]) for text in (args.output, args.dump)
     )
+    if output and dump and output.resolve() == dump.resolve():
+        raise ArgumentTypeError("-o and --dump need different files")
     if args.profile and args.engine != NUMPY:
         raise ArgumentTypeError(f"--profile needs the {NUMPY} engine")
     if Path(args.model, MANIFEST).exists():

@@ -95,12 +95,17 @@ def _print_region(keyword: str, region: Region, printer: Printer) -> None:
 
 
 def parse_op(cls: type[PirOp], parser: Parser) -> PirOp:
+    start = parser.pos
     operands = _parse_operands(parser)
     label = parser.parse_optional_str_literal() if cls.LABEL else None
     if cls.REGION_KEYWORDS or parser._current_token.kind not in (MLIRTokenKind.L_BRACE, MLIRTokenKind.COLON):
         written, types = _parse_form(cls, parser)
     else:
         written, types = remembered(parser, _REST_OF_OP, cls, lambda: _parse_form(cls, parser))
+    if not types and cls.SIGNATURE is not None and cls.SIGNATURE.results:
+        parser.raise_error(
+            f"result types are missing; write {cls.name}(%a, ...) {{name = value}} : TYPE", start
+        )
     attributes = cls.implied_attributes(operands, types)
     if label is not None and cls.LABEL:
         attributes[cls.LABEL] = from_python(label, "str")

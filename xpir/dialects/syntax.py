@@ -186,6 +186,9 @@ class _Parser(Parser):
         if known_class(name) is None and not name.startswith("builtin.") and name != "module":
             start = self.lexer.input.content.rfind(name, 0, self.pos)
             if start >= 0 and self.lexer.input.content[start - 1 : start] != '"':
+                if name == "func.func":
+                    cause = "a Paddle program has no func.func; xpir writes upstream MLIR, but cannot read it"
+                    self.raise_error(cause, start)
                 self.raise_error(f"there is no op {name}; write an unknown op in the generic form", start)
         return super()._get_op_by_name(name)
 

@@ -21,6 +21,10 @@ class StoredArray(Protocol):
     def read(self) -> ndarray: ...
 
 
+class _NoSuchWeight(WeightsError, KeyError):
+    """A KeyError too, as Mapping's `get` needs."""
+
+
 class Weights(Mapping[str, "ndarray"]):
     """Arrays by parameter name.
 
@@ -37,8 +41,9 @@ class Weights(Mapping[str, "ndarray"]):
         self.absence = absence
 
     def __getitem__(self, name: str) -> ndarray:
-        entry = self._entries.get(name)
-        if entry is None:
+        if name not in self._entries:
+            raise _NoSuchWeight(f"there is no parameter {name!r}")
+        if (entry := self._entries[name]) is None:
             raise WeightsError(f"parameter {name!r} has no values: {self.absence}")
         array = cast("StoredArray", entry).read() if hasattr(entry, "read") else cast("ndarray", entry)
         view = array.view()

@@ -23,5 +23,7 @@ def export(module: ModuleOp, path: Path, **options: Any) -> None:
     """Write a module, which this may change, in the format that `path`'s extension names."""
     if path.suffix.lower() not in EXPORTERS:
         raise UnsupportedError(f"an export's name must end in {' or '.join(EXPORTERS)}", file=str(path))
+    if "opset" in options and path.suffix.lower() != ".onnx":
+        raise UnsupportedError("only an .onnx file has an opset", file=str(path))
     package, _, function = EXPORTERS[path.suffix.lower()].rpartition(".")
     getattr(import_module(f"xpir.export.{package}"), function)(module, path, **options)

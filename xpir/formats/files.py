@@ -50,9 +50,12 @@ def weights_path(program: Path) -> Path:
 
 
 def find_program(path: Path) -> Path:
-    """The program file that `path` stands for: itself, or the one model in a folder."""
-    if path == STANDARD_INPUT or not path.is_dir():
+    """The program file that `path` stands for: itself, the one model in a folder, or Paddle's prefix."""
+    if path == STANDARD_INPUT:
         return path
+    if not path.is_dir():
+        named = Path(f"{path}.json")
+        return named if not path.exists() and named.is_file() else path
     for file in pending_files(path):
         if file.suffix in FORMATS:
             finish_pair(file, weights_path(file))

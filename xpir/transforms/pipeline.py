@@ -19,7 +19,8 @@ def parse_passes(pipeline: str) -> list[ModulePass]:
     try:
         specs = list(parse_pipeline(pipeline))
     except ArgSpecParseError as error:
-        raise PipelineError(str(error)) from None
+        hint = 'put no space between passes, and quote a name with dots or signs, as in grad{wrt="fc.w_0"}'
+        raise PipelineError(f"{str(error).rstrip()}; {hint}") from None
     passes = []
     for spec in specs:
         if spec.name not in PASSES:

@@ -22,6 +22,7 @@ from xpir.sharding.lowering import lower_reshards
 from xpir.sharding.manifest import Manifest, manifest_of, rank_file
 from xpir.sharding.routes import LOCAL_KINDS
 from xpir.transforms.dce import remove_dead_ops
+from xpir.transforms.kernel_to_pd_op import lift_kernels
 from xpir.transforms.propagate_sharding import PropagateSharding
 
 
@@ -42,7 +43,8 @@ class Sharded:
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         options = PropagateSharding(mesh, tuple(splits), auto, memory)
-        trace, self.plan = options.plan(module.clone(), shapes or {})
+        lift_kernels(module := module.clone())
+        trace, self.plan = options.plan(module, shapes or {})
         self.module = distribute(trace, self.plan)
         self.steps = lower_reshards(self.module, shapes or {})
 

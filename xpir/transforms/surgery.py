@@ -83,6 +83,8 @@ def set_outputs(module: ModuleOp, names: Sequence[str]) -> None:
     numbered = [result for op in filter(is_counted, all_ops(module)) for result in op.results]
     values = {f"%{name}": value for value, name in printed.items()}
     values |= {f"%{number}": value for number, value in enumerate(numbered)} | outputs_of(module)
+    if not names:
+        raise InputError("name at least one value to make an output")
     chosen = {}
     for name in names:
         name = f"%{name}" if name not in values and f"%{name}" in values else name
@@ -159,11 +161,12 @@ def free_parameters(module: ModuleOp, names: Sequence[str]) -> None:
 
 def set_weights(module: ModuleOp, arrays: Mapping[str, np.ndarray]) -> None:
     types = {weight_name(op): op.results[0].type for op in all_ops(module) if weight_name(op) is not None}
+    arrays = {name: np.array(array) for name, array in arrays.items()}
     for name, array in arrays.items():
         require_name(name, parameter_names(module), "parameter")
         if (shape_of(types[name]), dtype_of(types[name])) != (array.shape, array.dtype.name):
             raise InputError(f"parameter {name!r} is a {types[name]}, not {array.dtype}{list(array.shape)}")
-    attach_weights(module, weights_of(module).updated({name: x.copy() for name, x in arrays.items()}))
+    attach_weights(module, weights_of(module).updated(arrays))
 
 
 def rename(module: ModuleOp, names: Mapping[str, str]) -> None:

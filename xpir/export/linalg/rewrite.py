@@ -12,6 +12,7 @@ from xpir.errors import WeightsError
 from xpir.export.linalg.convert import to_linalg
 from xpir.export.linalg.module import BLOB_HEADER
 from xpir.transforms import run_pipeline
+from xpir.transforms.erase_placements import erase_placements
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class ConvertPirToLinalg(ModulePass):
     name = "convert-pir-to-linalg"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        run_pipeline(op, "remove-inplace,dce")
+        erase_placements(op)
+        run_pipeline(op, "kernel-to-pd-op,remove-inplace,dce")
         exported = to_linalg(op)
         store = Builtin.get_interface(OpAsmDialectInterface)
         assert store is not None

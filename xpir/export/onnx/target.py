@@ -13,6 +13,7 @@ from xpir.errors import PipelineError
 from xpir.export.onnx import DEFAULT_OPSET
 from xpir.formats.plugin import reported
 from xpir.transforms import run_pipeline
+from xpir.transforms.erase_placements import erase_placements
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,6 @@ class OnnxTarget(Target):
             if not self.path:
                 raise PipelineError("""ONNX is binary, so it needs a file: -t 'onnx{path="model.onnx"}'""")
             verify(module)
-            run_pipeline(module, "remove-inplace,dce")
+            erase_placements(module)
+            run_pipeline(module, "kernel-to-pd-op,remove-inplace,dce")
             export_onnx(module, Path(self.path), self.opset)
