@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import xpir
@@ -28,6 +29,8 @@ def int8_model(tmp_path_factory):
         paddle.seed(0)
         model = nn.Sequential(nn.Conv2D(3, 8, 3), nn.ReLU(), nn.Flatten(), nn.Linear(288, 10))
         model.eval()
+        for layer in model[0], model[3]:
+            layer.bias.set_value(paddle.randn(layer.bias.shape))
         observer = AbsmaxObserver()
         method = quantization.PTQ(quantization.QuantConfig(activation=observer, weight=observer))
         model = method.quantize(model)
@@ -41,7 +44,7 @@ def int8_model(tmp_path_factory):
     return path, oracle.call(export, str(path.with_suffix("")), INPUTS["x"])
 
 
-@pytest.mark.parametrize("engine", ["numpy", "onnxruntime"])
+@pytest.mark.parametrize("engine", ["numpy", pytest.param("mlir", marks=pytest.mark.upstream)])
 def test_an_int8_model_matches_paddle(int8_model, engine):
     path, expected = int8_model
     (actual,) = xpir.load(path).compile(engine=engine)(INPUTS).values()
@@ -56,6 +59,20 @@ def test_onnx_keeps_the_weights_in_int8(int8_model, tmp_path):
     counts = Counter(node.op_type for node in graph.node)
     assert counts["DequantizeLinear"] == counts["QuantizeLinear"] + 2 > 2
     assert not counts["Cast"] and not counts["Round"]
+
+
+def test_onnx_is_exact_and_lets_the_runtime_find_its_int8_kernels(int8_model, tmp_path):
+    path, expected = int8_model
+    xpir.load(path).export(tmp_path / "model.onnx")
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_DISABLE_ALL
+    assert_close(
+        onnxruntime.InferenceSession(tmp_path / "model.onnx", options).run(None, INPUTS)[0], expected
+    )
+    options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(tmp_path / "model.onnx", options)
+    assert "QLinearConv" in {node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node}
 
 
 @pytest.mark.parametrize("sample", [x for x in SAMPLES if x.lacks == STRAIGHT_THROUGH], ids=lambda x: x.name)

@@ -70,6 +70,8 @@ class Tensors(Elements):
         """A constant kept outside the IR, as a resource. Tools agree on those only for plain numbers."""
         if is_empty(shape):
             return self.empty(shape, dtype)
+        if not shape:  # mlir-opt crashes on a resource of rank 0
+            return self.reshape(self.stored(name, (1,), dtype, values), ())
         if dtype == "bool":
             return self.convert(self.stored(name, shape, "int8", lambda: values().view(np.int8)), dtype)
         if dtype in PARTS:

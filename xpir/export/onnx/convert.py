@@ -13,6 +13,7 @@ from xpir.dialects.create import describe, paddle_name, signature_of
 from xpir.dialects.types import with_shape
 from xpir.errors import ShapeError, UnsupportedError
 from xpir.export.onnx import DEFAULT_OPSET, OPSETS
+from xpir.export.onnx.biases import absorb_biases
 from xpir.export.onnx.graph import Variable, Wire
 from xpir.export.onnx.lowering import OnnxLowering
 from xpir.export.onnx.model import OnnxModel
@@ -105,6 +106,7 @@ def to_onnx(program: ModuleOp, opset: int = DEFAULT_OPSET) -> OnnxModel:
         raise UnsupportedError("an ONNX model needs an output, and this program has none")
     main = lowering.graph.body
     main.outputs = [lowering.outputs[name] for name in names]
+    absorb_biases(main)
     main.sweep(live := set())
     for name, wire in lowering.absent_weights.items():
         if wire in live:
