@@ -2,6 +2,9 @@
 
 import copy
 import json
+import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -82,6 +85,26 @@ def test_a_gradient_through_a_filled_tensor_array_is_refused_and_not_zero(write)
     program = xpir.Program(parse_module(_APPENDING.replace("WRITE", write)))
     with pytest.raises(UnsupportedError, match="array_to_tensor has no gradient"):
         program.grad(wrt=["x"])
+
+
+def test_a_gradient_through_a_pylayer_is_refused_and_not_its_bodys():
+    text = """
+    %x = pd_op.data "x" : tensor<3xf32>
+    %y = pir_cf.pylayer(%x) {backward_function_id = 0} : tensor<3xf32> do {
+      %rounded = pd_op.floor(%x) : tensor<3xf32>
+      pir_cf.yield(%rounded)
+    }
+    %out = pd_op.fetch(%y) {name = "y", col = 0} : tensor<3xf32>
+    """
+    with pytest.raises(UnsupportedError, match="backward is a Python function"):
+        xpir.Program(parse_module(text)).grad()
+
+
+def test_closed_standard_streams():
+    line = f"{shlex.join([sys.executable, '-m', 'xpir'])} check - <&- >&-"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: standard input: the file is empty")
 
 
 def test_repeated_options_add_up(capsys):

@@ -109,6 +109,9 @@ def main() -> NoReturn:
     """The entry point of the process."""
     # IR is millions of long-lived objects: frequent searches for cycles would cost more than the work.
     gc.set_threshold(2_000_000, 50, 100)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     status = execute(sys.argv[1:])

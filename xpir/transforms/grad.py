@@ -11,9 +11,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xpir.builder import Emitter
 from xpir.dialects.aliasing import all_ops
+from xpir.dialects.attributes import to_python
 from xpir.dialects.base import STOP_GRADIENT, flag_of
 from xpir.dialects.create import describe, op_name, signature_of
 from xpir.dialects.pir import LATEST_VERSION, file_header, set_file_header
+from xpir.dialects.pir_cf import PyLayerOp
 from xpir.errors import InputError
 from xpir.ops import op
 from xpir.ops.analysis import Shapes, infer_shapes
@@ -143,6 +145,11 @@ class _Forward(Replay):
             return [map_tensors(op.assign, value) if stops else value for value, stops in stopped]
 
 
+def _has_own_backward(operation: Operation) -> bool:
+    """That function need not be the derivative of the body, as in a straight-through estimator."""
+    return isinstance(operation, PyLayerOp) and to_python(operation.attributes["backward_function_id"]) != -1
+
+
 def _record(tape: Tape, emitter: Emitter, honours_flags: bool) -> None:
     """Emit each op that depends on a source again, through the tape, in place of the old one."""
     shapes = emitter.shapes
@@ -158,9 +165,9 @@ def _record(tape: Tape, emitter: Emitter, honours_flags: bool) -> None:
         if each.name in OUTPUTS or not each.results or not is_active:
             continue
         with emitter.before(each), tape:
-            if stuck := next((inner for inner in inside if inner in shapes.unresolved), None):
+            if stuck := next((x for x in inside if x in shapes.unresolved or _has_own_backward(x)), None):
                 results = [shapes[result] for result in each.results]
-                cause = shapes.unresolved[stuck]
+                cause = shapes.unresolved.get(stuck, "its backward is a Python function, which no file holds")
                 cause = f"{op_name(stuck)} has no gradient: {cause}"
                 tape.refuse(read, results, cause if stuck is each else f"{describe(stuck)}: {cause}")
                 continue
