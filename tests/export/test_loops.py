@@ -105,6 +105,21 @@ def test_math_and_casts_in_other_precisions(engine, dtype):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_powers_and_angles_at_their_corners(engine):
+    values = np.array([0.0, -0.0, 1, -1, 0.5, -2.5, 3, -4, np.inf, -np.inf, np.nan], np.float32)
+    x, y = (grid.ravel() for grid in np.meshgrid(values, values))
+
+    def form(b, x, y):
+        elements = [lambda i, n=n: b.math(n, b.read(x, i), b.read(y, i)) for n in ("powf", "atan2")]
+        elements += [lambda i, n=n: b.read(x, i) ** n for n in (4, -3, 0.5)]
+        return [b.compute(x.shape, "float32", element) for element in elements]
+
+    with np.errstate(all="ignore"):
+        expected = [x**y, np.arctan2(x, y), *(np.power(x, np.full_like(x, n)) for n in (4, -3, 0.5))]
+    check(compile_form(engine, form, ([N], "float32"), ([N], "float32"))(x, y), expected)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_sizes_of_one_broadcast_at_run_time(engine):
     def form(b, x, y):
         shape = (broadcast(N, M), 3)

@@ -14,7 +14,8 @@ from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from xpir.export.linalg.emitter import element_type, integer, segments, tensor_type
-from xpir.export.linalg.scalars import HALF_FLOATS, Scalar, Scalars
+from xpir.export.linalg.functions import Functions
+from xpir.export.linalg.scalars import HALF_FLOATS, Scalar
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
@@ -61,7 +62,7 @@ def is_empty(shape: Sequence[Dim]) -> bool:
     return 0 in shape
 
 
-class Elements(Scalars):
+class Elements(Functions):
     def __init__(self, block: Block, symbols: Scope) -> None:
         super().__init__(block)
         self.symbols = symbols

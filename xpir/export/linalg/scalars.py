@@ -160,6 +160,9 @@ class Scalars(Emitter):
         """A symbol, computed from its origin; None for any other size."""
         raise NotImplementedError
 
+    def math(self, name: str, *values: Any) -> Scalar:
+        raise NotImplementedError
+
     def apply(self, name: str, storage: str, *operands: Scalar, **properties: Attribute) -> Scalar:
         values = [operand.value for operand in operands]
         result = Scalar(self, storage, self.pure(name, values, element_type(storage), **properties))
@@ -346,53 +349,3 @@ class Scalars(Emitter):
         a, b = self.unify(a, b)
         beyond = self.select(a < 0, self.cast(-1, a.storage), 0) if (name, a.kind) == ("shr", "i") else 0
         return self.select((b >= 0) & (b < bits_of(a.storage)), self.binary(name, a, b), beyond)
-
-    def power(self, a: Any, b: Any) -> Scalar:
-        a, b = self.unify(a, b)
-        if b.literal in (1, 2, 3):
-            return a if b.literal == 1 else a * self.power(a, b.literal - 1)
-        if a.kind in "fc":
-            return self.math("powf", a, b)
-        # Repeated squaring. IREE cannot lower math.ipowi.
-        base, exponent, result = a, b, self.cast(1, a.storage)
-        for _ in range(6):
-            result = self.select((exponent & 1) == 1, result * base, result)
-            base, exponent = base * base, self.binary("shr", exponent, 1)
-        return result
-
-    def math(self, name: str, *values: Any) -> Scalar:
-        x, *others = (
-            self.unify(*values) if len(values) == 2 else (self.cast(v, natural_storage(v)) for v in values)
-        )
-        if name in ("abs", "absf", "absi"):
-            return abs(x)
-        # MLIR's lowering to libm refuses these two.
-        if name == "rsqrt":
-            return 1 / self.math("sqrt", x)
-        if name == "copysign":
-            is_negative = self.apply("arith.bitcast", f"int{bits_of(x.storage)}", *others) < 0
-            return self.select(is_negative, -abs(x), abs(x))
-        if name == "isnan":
-            return x != x
-        if name in ("isinf", "isfinite"):
-            if x.kind == "c":
-                real, imaginary = (self.math(name, self.math(part, x)) for part in ("re", "im"))
-                return real | imaginary if name == "isinf" else real & imaginary
-            if x.kind != "f":
-                return self.cast(name == "isfinite", "bool")
-            return abs(x) == math.inf if name == "isinf" else abs(x) < math.inf
-        if name == "create":
-            return self.apply("complex.create", f"complex{2 * bits_of(x.storage)}", x, *others)
-        if x.kind == "c":
-            storage = PARTS[x.storage] if name in ("re", "im", "angle") else x.storage
-            return self.apply(f"complex.{'pow' if name == 'powf' else name}", storage, x, *others)
-        if name in ("re", "im", "conj"):
-            return self.cast(0, x.storage) if name == "im" else x
-        if x.kind != "f" and name in ("floor", "ceil", "round", "roundeven", "trunc"):
-            return x
-        if x.kind != "f" and name in ("powf", "ipowi"):
-            return self.power(x, *others)
-        # Math libraries have single and double precision only.
-        storage = "float32" if x.storage in HALF_FLOATS else x.storage if x.kind == "f" else "float64"
-        result = self.apply(f"math.{name}", storage, *(self.cast(value, storage) for value in (x, *others)))
-        return self.cast(result, x.storage) if x.kind == "f" else result

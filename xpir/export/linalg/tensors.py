@@ -15,7 +15,8 @@ from xpir import symbolic
 from xpir.dialects.types import numpy_dtype
 from xpir.export.linalg.elements import Elements, is_empty
 from xpir.export.linalg.emitter import element_type, integer, integers, segments, split_static, tensor_type
-from xpir.export.linalg.scalars import PARTS, kind_of
+from xpir.export.linalg.scalars import PARTS, bits_of, kind_of
+from xpir.ops.loops import put
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
@@ -175,14 +176,19 @@ class Tensors(Elements):
 
         return self.compute(sizes, x.dtype, element)
 
+    def _is_wide_fill(self, x: Tensor) -> bool:
+        """IREE cannot fill part of a buffer with a value of 64 bits."""
+        return bits_of(x.dtype) >= 64 and self.recall(x.value) is not None
+
     def update(
         self, x: Tensor, part: Tensor, starts: Sequence[Any], steps: Sequence[Dim] | None = None
     ) -> Tensor:
         if is_empty(part.shape):
             return x
-        if steps is None or all(step == 1 for step in steps):
-            tensors, ones = [part.value, x.value], [1] * len(starts)
-            return self._window("tensor.insert_slice", tensors, x.shape, x.dtype, starts, part.shape, ones)
+        steps = steps or [1] * x.ndim
+        if all(step == 1 for step in steps) and not self._is_wide_fill(part):
+            tensors = [part.value, x.value]
+            return self._window("tensor.insert_slice", tensors, x.shape, x.dtype, starts, part.shape, steps)
 
         def element(*indices: Any) -> Any:
             places = [
@@ -203,6 +209,16 @@ class Tensors(Elements):
         ]
         if is_empty(shape):
             return self.empty(shape, first.dtype)
+
+        def element(*i: Any) -> Any:
+            result, start = 0, 0
+            for part in parts:
+                result = self.read(part, *put(i, axis, i[axis] - start), outside=result)
+                start += part.shape[axis]
+            return result
+
+        if any(map(self._is_wide_fill, parts)):
+            return self.compute(shape, first.dtype, element)
         values, type = [part.value for part in parts], tensor_type(shape, first.dtype)
         return Tensor(tuple(shape), first.dtype, self.pure("tensor.concat", values, type, dim=integer(axis)))
 
