@@ -154,6 +154,7 @@ def test_moving_elements(engine):
             b.constant(np.array([True, False, True])),
             b.constant(np.array([0.0, -0.0, np.inf], np.float32)),
             b.full([N, 0], 1, "int64"),
+            b.concat([b.full([1], N, "int64"), places, b.full([2], M, "int64")], 0),
         ]
 
     run = compile_form(engine, form, ([N, 6, M], "float32"), ([K], "int64"))
@@ -177,6 +178,7 @@ def test_moving_elements(engine):
             [True, False, True],
             np.array([0.0, -0.0, np.inf], np.float32),
             np.ones((n, 0), np.int64),
+            [n, 2, -(2**40), 2**40, m, m],
         ]
         check(run(x, np.array([2, -(2**40), 2**40])), expected)
 

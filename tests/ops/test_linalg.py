@@ -10,7 +10,7 @@ import pytest
 
 from tests.ops.samples import each_sample, labelled
 from xpir.builder import Builder
-from xpir.errors import XpirError
+from xpir.errors import UnsupportedError, XpirError
 from xpir.export.linalg.convert import to_linalg
 from xpir.ops.definition import Rules, definition_of
 from xpir.runtime.compiled import iree, upstream
@@ -18,6 +18,7 @@ from xpir.runtime.compiled import iree, upstream
 BATCH = 8  # LLVM's time grows faster than a function does.
 ENGINES = {"linalg": partial(upstream.load, level=0), "iree": iree.load}
 FIRST_CALLS = {sample.name: sample for sample in reversed(labelled().values())}
+IREE_LIMITS = ("math.erf", "unrealized_conversion_cast")  # Its two refusals, which docs/mlir.md lists.
 finished = {}
 
 
@@ -65,4 +66,10 @@ def test_upstream_mlir(sample, request):
 
 @each_sample("iree", suits_iree)
 def test_iree(sample, request):
-    sample.assert_matches(outputs_of("iree", sample, request))
+    try:
+        outputs = outputs_of("iree", sample, request)
+    except UnsupportedError as error:
+        if "XPIR_SWEEP" in os.environ and any(limit in error.cause for limit in IREE_LIMITS):
+            pytest.xfail(error.cause[:200])
+        raise
+    sample.assert_matches(outputs)
