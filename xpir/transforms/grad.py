@@ -1,6 +1,6 @@
 """A program's backward pass, added to the program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -96,7 +96,7 @@ def _unused(name: str, taken: set[str]) -> str:
 
 
 def _chosen(
-    shapes: Shapes, values: dict[str, SSAValue], names: Sequence[str], kind: str
+    shapes: Shapes, values: Mapping[str, SSAValue], names: Sequence[str], kind: str
 ) -> dict[str, Tensor]:
     floats = {name: shapes[x] for name, x in values.items() if is_inexact(shapes[x].dtype)}
     for name in names:
