@@ -1,6 +1,7 @@
 """Each op's sample calls, exported with dynamic sizes, compiled by real back ends and held to Paddle.
 
-IREE compiles slowly, so it gets one call of each primitive; XPIR_SWEEP=1 gives it every call.
+IREE compiles slowly, so it gets one call of each primitive; XPIR_SWEEP=1 gives it every call. The
+sweep can fail on `svd`, where IREE is at fault: see docs/mlir.md.
 """
 
 import os

@@ -27,7 +27,6 @@ FLAGS = (
     "--iree-input-type=none",
     "--iree-input-demote-f64-to-f32=false",
     "--iree-vm-target-extension-f64",
-    "--iree-scheduling-optimize-bindings=false",  # It gives wrong values where loops share a kernel.
     # IREE's own handling of scf.while on tensors often crashes.
     "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-top-level-scf-to-cfg))",
 )
