@@ -1,4 +1,4 @@
-"""The wheel and the repository's URL each install into a clean environment, and work away from the checkout."""
+"""The wheel and the repository's URL install into a clean environment, and work outside the checkout."""
 
 import os
 import shutil

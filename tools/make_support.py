@@ -29,9 +29,9 @@ that holds the op to Paddle or, where Paddle's CPU build cannot run it, to an in
 | mlir | exports to linalg | {mlir} |
 | onnx | exports to ONNX | {onnx} |
 
-The counts leave out in-place, gradient and sparse variants. A `*_grad` op that is not listed takes its meaning
-from its forward op, where it receives enough of that call. Any other op loads, prints and saves unchanged.
-`xpir info MODEL` names the ops that keep a model from a target.
+The counts leave out in-place, gradient and sparse variants. A `*_grad` op that is not listed takes its
+meaning from its forward op, where it receives enough of that call. Any other op loads, prints and saves
+unchanged. `xpir info MODEL` names the ops that keep a model from a target.
 
 | Op | shape | run | grad | shard | mlir | onnx |
 | --- | :-: | :-: | :-: | :-: | :-: | :-: |

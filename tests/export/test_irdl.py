@@ -41,7 +41,8 @@ def assert_round_trip(tool, path, folder):
 
 def test_generated_files_are_current():
     """In a process of its own, where no test has registered an op."""
-    code = "from tools.make_dialects import generated as g; print(*[p for p, t in g().items() if p.read_text() != t])"
+    stale = "[path for path, text in generated().items() if path.read_text() != text]"
+    code = f"from tools.make_dialects import generated; print(*{stale})"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split() == []
 
 

@@ -72,7 +72,8 @@ def test_grad_ops_match_paddles():
 
 
 def test_the_support_table_is_current(capsys):
-    code = "from tools.make_support import generated as g; print(*[p for p, t in g().items() if p.read_text() != t])"
+    stale = "[path for path, text in generated().items() if path.read_text() != text]"
+    code = f"from tools.make_support import generated; print(*{stale})"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).split() == []
     assert execute(["ops", "--json"]) == 0
     table = json.loads(capsys.readouterr().out)

@@ -68,7 +68,8 @@ def test_shardings_and_collectives_show(shared, tmp_path):
 
 @pytest.mark.parametrize("model", ["PP-DocLayout_plus-L"], indirect=True)
 def test_no_boxes_overlap_in_a_large_model(model, tmp_path, capfd):
-    assert execute(["view", str(model.source), "-o", str(path := tmp_path / "m.svg")]) == 0
+    path = tmp_path / "m.svg"
+    assert execute(["view", str(model.source), "-o", str(path)]) == 0
     _, sides, _ = drawn(path)
     start, end = sides[:, :2], sides[:, :2] + sides[:, 2:]
     assert 1000 < len(sides) < 1300

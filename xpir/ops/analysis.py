@@ -63,9 +63,9 @@ class Shapes(Replay):
         for value, inferred in self.values.items():
             if type(inferred) is Tensor and isinstance(value.type, TensorType):
                 stored = shape_of(value.type)
-                if stored != inferred.shape or dtype_of(value.type) != inferred.dtype:
-                    if not self._may_be(stored, self.shape(value)) or dtype_of(value.type) != inferred.dtype:
-                        yield value
+                fits = stored == inferred.shape or self._may_be(stored, self.shape(value))
+                if not fits or dtype_of(value.type) != inferred.dtype:
+                    yield value
 
     def _may_be(self, stored: Sequence[int], shape: Shape) -> bool:
         return len(stored) == len(shape) and not any(
@@ -119,9 +119,9 @@ class Shapes(Replay):
         if self.unresolved:
             self.unresolved.pop(operation, None)
         for result, value in zip(operation.results, results, strict=True):
-            if isinstance(value, list) and isinstance(result.type, TupleType):
-                if len(value) != len(result.type.types):
-                    raise ShapeError(f"it gives {len(value)} tensors, not {len(result.type.types)}")
+            stored = result.type
+            if isinstance(value, list) and isinstance(stored, TupleType) and len(value) != len(stored.types):
+                raise ShapeError(f"it gives {len(value)} tensors, not {len(stored.types)}")
         if None in results:  # a definition leaves out what it does not compute
             pairs = zip(operation.results, results, strict=True)
             return [self.scope.stored(a.type, "absent") if b is None and a.first_use else b for a, b in pairs]

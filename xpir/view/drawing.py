@@ -34,7 +34,8 @@ def _box(box: Box, number: int, rectangle: Rectangle) -> str:
         f"{_escaped(shortened(text))}</text>"
         for row, (style, text) in enumerate(box.lines, 1)
     )
-    return f'<g class="op {box.kind}" id="op{number}"><title>{details}</title>{_rectangle(rectangle)}{heat}{lines}</g>'
+    body = f"<title>{details}</title>{_rectangle(rectangle)}{heat}{lines}"
+    return f'<g class="op {box.kind}" id="op{number}">{body}</g>'
 
 
 def svg(diagram: Diagram) -> str:
@@ -48,17 +49,16 @@ def svg(diagram: Diagram) -> str:
     for source, target, points in layout.edges:
         style = "" if source in target.sources else " entry"
         first, *rest = [f"{x:.0f},{y:.0f}" for x, y in points]
-        parts.append(
-            f'<path class="edge{style} op{numbers[source]} op{numbers[target]}" d="M{first}C{" ".join(rest)}"/>'
-        )
+        classes = f"edge{style} op{numbers[source]} op{numbers[target]}"
+        parts.append(f'<path class="{classes}" d="M{first}C{" ".join(rest)}"/>')
     parts += [_box(box, number, layout.boxes[box]) for box, number in numbers.items()]
     width, height = (f"{side + 2 * _BORDER:.0f}" for side in (layout.width, layout.height))
     body = "\n".join(parts)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="-{_BORDER} -{_BORDER} {width} {height}">\n<style>{_resource("drawing.css")}</style>\n'
-        '<marker id="arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="6" markerHeight="6" orient="auto">'
-        f'<path d="M0,0L6,3L0,6z"/></marker>\n{body}\n</svg>\n'
+        '<marker id="arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="6" markerHeight="6" '
+        f'orient="auto"><path d="M0,0L6,3L0,6z"/></marker>\n{body}\n</svg>\n'
     )
 
 

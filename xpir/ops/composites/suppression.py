@@ -15,7 +15,7 @@ _MOST_SLOTS = 1000  # a round compares each survivor with every other
 
 
 def best_first(x: Tensor, count: Dim, axis: int) -> tuple[Tensor, Tensor]:
-    """The largest values and their places, with ties in order. Ours are so from `topk`, but Paddle's are not."""
+    """The largest values and their places, with ties in order, as our `topk` leaves them but not Paddle's."""
     if not current().is_for_paddle:
         return op.topk(x, count, axis)
     values, places = op.argsort(x, axis, True, True)
