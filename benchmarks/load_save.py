@@ -6,9 +6,8 @@ Whole processes, start-up included. Paddle's job is the nearest that it offers: 
 import sys
 from pathlib import Path
 
-import xpir
 from benchmarks import harness
-from benchmarks.harness import XPIR, Row, scratch, time_call, time_process
+from benchmarks.harness import XPIR, Row, scratch, time_process
 
 PADDLE_JOB = """
 import sys, numpy, paddle
@@ -42,25 +41,6 @@ def _clean_up(name: str, model: Path, repeats: int, passes: str = "cse,dce") -> 
     return Row(f"load, verify, `{passes}`, save", name, ours, "Paddle", theirs)
 
 
-def _other_jobs(name: str, model: Path, repeats: int) -> list[Row]:
-    as_mlir = scratch("printed.mlir")
-    commands = {
-        "`xpir check`": ["check", model],
-        "`xpir info`": ["info", model],
-        "JSON to MLIR syntax": ["opt", model, "-o", as_mlir],
-        "MLIR syntax to JSON": ["opt", as_mlir, "-o", scratch("parsed.json")],
-    }
-    return [Row(job, name, time_process([*XPIR, *command], repeats)) for job, command in commands.items()]
-
-
-def _calls(name: str, model: Path) -> list[Row]:
-    program = xpir.load(model)
-    return [
-        Row("`xpir.load`, warm", name, time_call(lambda: xpir.load(model), 3)),
-        Row("`Program.save`, warm", name, time_call(lambda: program.save(scratch("called.json")), 3)),
-    ]
-
-
 def measure() -> list[Row]:
     models = {"mlp (12 ops)": harness.EXAMPLES / "mlp/inference.json"}
     models |= {name: harness.real_model(name) for name in harness.real_model_names()}
@@ -72,10 +52,4 @@ def measure() -> list[Row]:
     rows = [_clean_up(name, model, 2) for name, model in models.items()]
     rows += [_clean_up(name, model, 1) for name, model in large.items()]
     rows += [_clean_up(name, model, 2, "cse,dce,infer-shapes") for name, model in models.items()]
-    for name in ("mlp (12 ops)", "transformer, 10,000 ops"):
-        rows += _other_jobs(name, models[name], 2) + _calls(name, models[name])
-    rows += _other_jobs("transformer, 100,000 ops", large["transformer, 100,000 ops"], 1)
-    rows.append(
-        Row("`xpir check`", "2 GB of weights", time_process([*XPIR, "check", large["2 GB of weights"]]))
-    )
     return rows

@@ -11,6 +11,7 @@ from tests.ops.sample import Sample
 from tests.ops.samples import in_place_samples, labelled
 from tests.ops.test_gradients import has_gradient
 from tests.sharding.plans import Plans
+from xpir.ops.definition import definitions
 from xpir.ops.support import BEHAVIOURS, TABLE
 
 PAGE = Path(__file__).parents[1] / "docs/ops.md"
@@ -70,6 +71,8 @@ def support() -> dict[str, list[str]]:
         ]
         for name, samples in by_op.items()
     }
+    # A sample call cannot hold a sparse tensor, a tensor array or other ranks: whole programs test those ops.
+    table |= {name: ["shape", "run"] for name in definitions() if name not in table}
     # Every step but running starts by putting the plain op in an in-place op's place.
     return dict(sorted(({name: table[name[:-1]] for name in in_place_samples()} | table).items()))
 
