@@ -8,8 +8,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from xpir.dialects.aliasing import all_ops
-from xpir.dialects.create import is_counted, paddle_name
+from xpir.dialects.create import counted_ops, paddle_name
 from xpir.dialects.pd_kernel import KernelOp
 from xpir.dialects.pir import ParameterOp, file_header
 from xpir.dialects.types import shape_of
@@ -49,7 +48,7 @@ class _Formulas:
 
 
 def summarise(module: ModuleOp) -> dict[str, Any]:
-    ops = list(filter(is_counted, all_ops(module)))
+    ops = counted_ops(module)
     if any(isinstance(op, KernelOp) for op in ops):  # counted as they stand, but understood as plain ops
         with suppress(UnsupportedError):
             run_pipeline(module := module.clone(), "kernel-to-pd-op")

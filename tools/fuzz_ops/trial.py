@@ -112,7 +112,7 @@ class Trial:
             return self._pass_over("listed in exclusions.py")
         program, inputs, expected = built
         _check_shapes(program, inputs, expected, calls)
-        for engine, run in _engines(program, calls):
+        for engine, run in _engines(program):
             actual = run(inputs)
             if actual is None:
                 raise Finding(f"{engine} fails", calls)
@@ -192,7 +192,7 @@ def _run(program: Program, inputs: Inputs) -> Arrays:
     return list(program.compile(optimise=False)(inputs).values())
 
 
-def _engines(program: Program, calls: list[Sample]) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
+def _engines(program: Program) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
     yield "NumPy", lambda inputs: _run(program, inputs)
     yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
     optimised = program.optimised("paddle")

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from xdsl.builder import Builder as InsertionBuilder
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -42,7 +41,7 @@ class Emitter(Tracer):
         self.expands = expands
         self.point = InsertPoint.at_end(shapes.module.body.block)
         self.location: LocationAttr | None = None
-        self._listener: InsertionBuilder | None = None
+        self._listener: PatternRewriter | None = None
 
     # Editing a program
 
@@ -105,7 +104,7 @@ class Emitter(Tracer):
             for before, after in zip(tensors_in(self.shapes.values.pop(old)), tensors_in(new), strict=False):
                 if before.value is old or isinstance(before.value, ListItem):
                     before.value = after.value
-        if isinstance(self._listener, PatternRewriter):
+        if self._listener is not None:
             self._listener.replace(operation, [], values)
         else:
             Rewriter.replace_op(operation, [], values)
@@ -202,9 +201,8 @@ class Emitter(Tracer):
         name = add_weight(self.shapes.module, name, array)
         top = self.shapes.module.body.block
         # Paddle finds parameters only in the outermost block.
-        with self.at(
-            self.point if self.point.block is top else InsertPoint.at_start(top), None, self._listener
-        ):  # pyright: ignore
+        point = self.point if self.point.block is top else InsertPoint.at_start(top)
+        with self.at(point, None, self._listener):
             return self.emit("pir.parameter", [], {"parameter_name": name}, [Tensor.of(array).like()])[0]
 
     def new_input(self, name: str, like: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from xpir.cli.terminal import notice, paint, printable
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import OpaqueAttr
 from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
-from xpir.dialects.create import describe, is_counted, is_unknown, op_name, signature_of
+from xpir.dialects.create import counted_ops, describe, is_unknown, op_name, signature_of
 from xpir.errors import UnsupportedError
 from xpir.formats.stored_weights import UsedWeights
 from xpir.ops.analysis import Shapes, infer_shapes
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     weights = UsedWeights(program.module)
     weights.verify()
     notice_missing_weights(program)
-    ops = sum(map(is_counted, all_ops(program.module)))
+    ops = len(counted_ops(program.module))
     parameters = counted(len(weights) + len(weights.missing), "parameter")
     print(f"{printable(args.model)}: {paint('ok', 'green')} ({counted(ops, 'op')}, {parameters})")
     return 0

@@ -19,6 +19,7 @@ from xpir.dialects import (
     pir_cf,
     pir_vec,
 )
+from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python, layer_path, to_python
 from xpir.dialects.base import NO_LOCATION, PERSISTABLE, STOP_GRADIENT, PirOp, new_op
 from xpir.dialects.catalog import Signature
@@ -156,16 +157,28 @@ def is_counted(op: Operation) -> bool:
     return type(op) not in (pir.NullOp, pir.KwargOp, ModuleOp)
 
 
+def counted_ops(root: Operation) -> list[Operation]:
+    """The ops inside `root` that Paddle's formats hold, in their order."""
+    return list(filter(is_counted, all_ops(root)))
+
+
+def op_numbers(module: ModuleOp) -> dict[Operation, int]:
+    """The number by which messages know each op."""
+    return {op: number for number, op in enumerate(counted_ops(module))}
+
+
+def place_text(name: str, location: Attribute, number: int | None) -> str:
+    """An op's place, as messages give it: `op 12 (pd_op.conv2d in /Backbone/)`."""
+    layer = layer_path(location)
+    text = f"{name} in {layer}" if layer and layer != "/" else name
+    return text if number is None else f"op {number} ({text})"
+
+
 def describe(op: Operation) -> str:
-    """The op's place, for messages: `op 12 (pd_op.conv2d in /Backbone/)`. It walks the program."""
-    layer = layer_path(op.location)
-    text = f"{op_name(op)} in {layer}" if layer and layer != "/" else op_name(op)
+    """The op's place, for messages. It walks the program."""
     root = op.get_toplevel_object()
-    if isinstance(root, ModuleOp):
-        for number, other in enumerate(filter(is_counted, root.walk())):
-            if other is op:
-                return f"op {number} ({text})"
-    return text
+    number = op_numbers(root).get(op) if isinstance(root, ModuleOp) else None
+    return place_text(op_name(op), op.location, number)
 
 
 class _LazyContext(Context):

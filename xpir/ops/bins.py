@@ -62,7 +62,7 @@ def are_filled(bins: Sequence[Bins]) -> Tensor:
 def sums(x: Tensor, bins: Sequence[Bins]) -> Tensor:
     for axis, each in enumerate(bins, 2):
         positions = each.positions
-        taken = op.index_select(x, positions.reshape([positions.size]), axis)
+        taken = op.index_select(x, positions.flatten(), axis)
         taken = taken.reshape((*x.shape[:axis], *positions.shape, *x.shape[axis + 1 :]))
         is_real = along(iota(each.longest) < each.lengths[:, None], axis, x.ndim)
         x = op.sum(op.where(is_real, taken, 0), [axis + 1], x.dtype)
@@ -77,7 +77,7 @@ def winners(x: Tensor, bins: Sequence[Bins]) -> Tensor:
         shape = put(put([1] * 2 * rank, axis, each.longest), rank + axis, each.starts.size)
         places = places * x.shape[2 + axis] + each.positions.transpose([1, 0]).reshape(shape)
     places = places.reshape((product(places.shape[:rank]), *places.shape[rank:]))
-    values = op.index_select(x.reshape((*x.shape[:2], area)), places.reshape([places.size]), 2)
+    values = op.index_select(x.reshape((*x.shape[:2], area)), places.flatten(), 2)
     values = values.reshape((*x.shape[:2], *places.shape))
     wins = op.equal(values, op.max(values, [2], True)) | op.not_equal(values, values)
     return op.min(op.where(wins, places.astype("int32"), area - 1), [2])
@@ -86,16 +86,16 @@ def winners(x: Tensor, bins: Sequence[Bins]) -> Tensor:
 def _flat(places: Tensor, area: Dim) -> Tensor:
     planes = product(places.shape[:2])
     places = places.astype("int64").reshape([planes, product(places.shape[2:])])
-    return (places + iota(planes)[:, None] * area).reshape([places.size])
+    return (places + iota(planes)[:, None] * area).flatten()
 
 
 def taken_from(x: Tensor, places: Tensor) -> Tensor:
     """The elements at these places of each plane."""
-    return op.index_select(x.reshape([x.size]), _flat(places, product(x.shape[2:])), 0).reshape(places.shape)
+    return op.index_select(x.flatten(), _flat(places, product(x.shape[2:])), 0).reshape(places.shape)
 
 
 def added_at(values: Tensor, places: Tensor, space: Sequence[Dim]) -> Tensor:
     """Planes of zeros, with the values added at their places."""
     shape = (*values.shape[:2], *space)
     zeros = filled([product(shape)], 0, values.dtype)
-    return op.index_add(zeros, _flat(places, product(space)), values.reshape([values.size]), 0).reshape(shape)
+    return op.index_add(zeros, _flat(places, product(space)), values.flatten(), 0).reshape(shape)

@@ -7,16 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from xpir.dialects.types import numpy_dtype
-from xpir.ops import Scalar, Tensor, constant, filled, iota, op, require, same
-from xpir.ops.dtypes import is_float, is_integer
+from xpir.ops import Scalar, Tensor, constant, filled, iota, op, require, require_floats, same
+from xpir.ops.dtypes import is_integer
 from xpir.symbolic import Dim, equal
-
-
-def require_floats(first: Tensor, *others: Tensor | None) -> None:
-    require(is_float(first.dtype), f"it takes floats, not {first.dtype}")
-    for other in others:
-        if other is not None:
-            require(other.dtype == first.dtype, f"{first.dtype} and {other.dtype} do not mix")
 
 
 def checked_boxes(boxes: Tensor, rank: int = 2) -> Tensor:
@@ -57,7 +50,7 @@ def tally(groups: Tensor, count: Dim) -> Tensor:
 
 def positions(marks: Tensor) -> Tensor:
     """Where a tensor, taken flat, is true."""
-    return op.nonzero(marks.reshape([marks.size]))[:, 0]
+    return op.nonzero(marks.flatten())[:, 0]
 
 
 def picked(order: Tensor, *tensors: Tensor) -> list[Tensor]:

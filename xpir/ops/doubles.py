@@ -38,7 +38,7 @@ def _erf(x: Tensor) -> Tensor:
     """The Taylor series about the nearest node of the kernel's table."""
     size = op.minimum(abs(x), SATURATION)
     node = op.round(op.where(size >= 0, size, 0) * NODES_PER_UNIT)
-    step, index = size - node / NODES_PER_UNIT, node.astype("int64").reshape([x.size])
+    step, index = size - node / NODES_PER_UNIT, node.astype("int64").flatten()
     total, *rest = [op.index_select(constant(row), index, 0).reshape(x.shape) for row in taylor_table()[::-1]]
     for coefficients in rest:
         total = total * step + coefficients

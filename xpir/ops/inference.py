@@ -14,7 +14,7 @@ from xpir.ops.definition import Arguments, Rules, as_results, checked_definition
 from xpir.ops.dtypes import array_of, is_integer
 from xpir.ops.rules import filled, known, known_same, require
 from xpir.ops.scope import MAX_DATA, Scope
-from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
+from xpir.ops.tensor import Opaque, Tensor, Value, has_symbol, map_tensors, tensors_in
 from xpir.ops.tracer import Body, Branch, LoopFacts, Tracer
 from xpir.symbolic import Dim, Expr, Undecided, equal, symbols_of
 
@@ -58,7 +58,7 @@ class ShapeTracer(Tracer):
             and all(x.data is not None for x in operands)
             and _are_small(results)
         ):
-            constant = all(x.is_constant for x in operands) and not any(map(_has_symbol, arguments.values()))
+            constant = all(x.is_constant for x in operands) and not any(map(has_symbol, arguments.values()))
             try:
                 with np.errstate(all="ignore"):
                     contents = call.kernel() if constant else call.symbolic()
@@ -111,10 +111,6 @@ def _key(value: Any) -> Any:
         return tuple(map(_key, value))
     is_float = isinstance(value[0] if isinstance(value, tuple) and value else value, float)
     return repr(value) if is_float else value  # -0.0 equals 0.0, and NaN not even itself
-
-
-def _has_symbol(value: Any) -> bool:
-    return isinstance(value, Expr) or (isinstance(value, tuple) and any(map(_has_symbol, value)))
 
 
 def _are_small(results: list[Value]) -> bool:

@@ -1,6 +1,6 @@
 """The vocabulary of definitions, besides `op`: checks on sizes, constants and control flow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from xpir.errors import ShapeError
 from xpir.ops.context import current, op
+from xpir.ops.dtypes import is_float
 from xpir.ops.tensor import Shape, Tensor, Value
 from xpir.ops.tracer import Body, Branch
 from xpir.symbolic import Dim, Unsatisfiable, equal, maximum
@@ -22,6 +23,14 @@ def require(condition: Any, cause: str) -> None:
         scope.constraints.require(condition, scope.operation)
     except Unsatisfiable:
         raise ShapeError(cause) from None
+
+
+def require_floats(first: Tensor, *others: Tensor | None) -> None:
+    """Those that are present must share the first one's dtype."""
+    require(is_float(first.dtype), f"it takes floats, not {first.dtype}")
+    for other in others:
+        if other is not None:
+            require(other.dtype == first.dtype, f"{first.dtype} and {other.dtype} do not mix")
 
 
 def known(condition: Any) -> bool:
@@ -109,6 +118,11 @@ def iota(count: Dim, dtype: str = "int64") -> Tensor:
     return op.arange(0, count, 1, "int64").astype(dtype)
 
 
+def indices_along(shape: Sequence[Dim], axis: int) -> Tensor:
+    """Each element's own index on `axis`."""
+    return iota(shape[axis]).on_axis(axis, len(shape)).expand(shape)
+
+
 def sum_to(g: Tensor, shape: Shape) -> Tensor:
     """Undo a broadcast from `shape` by summing, also where only a run can tell whether a size is 1."""
     padded = (1,) * (g.ndim - len(shape)) + tuple(shape)
@@ -130,3 +144,15 @@ def cond(condition: Tensor, if_true: Branch, if_false: Branch) -> list[Value]:
 def while_loop(condition: Tensor, values: Sequence[Value], body: Body) -> list[Value]:
     """While the condition holds, `condition, *values = body(*values)`. Gives the last values."""
     return current().while_loop(condition, values, body)
+
+
+def repeat(count: Dim, state: Sequence[Tensor], step: Callable[..., Sequence[Tensor]]) -> list[Tensor]:
+    """`state = step(k, *state)` for each `k` below `count`. `k` is a vector of one element."""
+
+    def body(k: Tensor, *values: Tensor) -> list[Tensor]:
+        return [k + 1 < count, k + 1, *step(k, *values)]
+
+    if count == 0:  # `step` need not make sense for an empty tensor
+        return list(state)
+    first = filled([1], 0, "int64")
+    return while_loop(first < count, [first, *state], body)[1:]

@@ -87,8 +87,9 @@ class Scope:
                     self.origins[renamed[size]] = Origin(tensor, axis)
                 tensor.shape = (*tensor.shape[:axis], renamed[size], *tensor.shape[axis + 1 :])
         for tensor in tensors_in(results):
-            symbolic = tensor.data is not None and not tensor.is_constant
-            if symbolic and any(symbols_of(item) & orphans for item in tensor.data.flat):
+            if tensor.data is None or tensor.is_constant:
+                continue
+            if any(symbols_of(item) & orphans for item in tensor.data.flat):
                 tensor.data = None
 
     def stored(self, type: Attribute, stem: str, is_input: bool = False) -> Value:

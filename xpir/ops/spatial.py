@@ -145,7 +145,7 @@ def padded(x: Tensor, pads: Sequence[tuple[Dim, Dim]], value: float = 0.0) -> Te
 def _reads(each: Slide) -> Tensor:
     """The padded position that each tap reads in each window, tap by tap."""
     positions = iota(each.taps)[:, None] * each.dilation + iota(each.count) * each.stride
-    return positions.reshape([positions.size])
+    return positions.flatten()
 
 
 def unfolded(x: Tensor, slides: Sequence[Slide]) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from xpir.errors import ShapeError
 from xpir.ops.context import op
 from xpir.ops.dtypes import dtype_name
-from xpir.symbolic import Dim, Undecided, product
+from xpir.symbolic import Dim, Expr, Undecided, product
 
 if TYPE_CHECKING:
     from xdsl.ir import Attribute
@@ -81,6 +81,15 @@ class Tensor:
 
     def reshape(self, shape: Sequence[Dim]) -> Tensor:
         return self if tuple(shape) == self.shape else op.reshape(self, shape)
+
+    def flatten(self) -> Tensor:
+        return self.reshape([self.size])
+
+    def on_axis(self, axis: int, rank: int) -> Tensor:
+        """All elements on one axis of `rank`, to broadcast along the others."""
+        shape: list[Dim] = [1] * rank
+        shape[axis] = self.size
+        return self.reshape(shape)
 
     def transpose(self, order: Sequence[int]) -> Tensor:
         return self if list(order) == list(range(self.ndim)) else op.transpose(self, order)
@@ -194,3 +203,8 @@ def dims_array(dims: Any) -> np.ndarray:
     """Dims as a tensor's `data`: int64 if all are constant."""
     array = np.asarray(dims, object)
     return array.astype(np.int64) if all(isinstance(item, int) for item in array.flat) else array
+
+
+def has_symbol(value: Any) -> bool:
+    """Whether an argument is a symbolic size, or a tuple that holds one."""
+    return isinstance(value, Expr) or (isinstance(value, tuple) and any(map(has_symbol, value)))

@@ -206,7 +206,7 @@ class Tracer:
                 return None
             elif origin.is_element:
                 vector, position = (
-                    origin.tensor.astype("int64").reshape([origin.tensor.size]),
+                    origin.tensor.astype("int64").flatten(),
                     origin.position,
                 )
             else:

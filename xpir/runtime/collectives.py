@@ -31,7 +31,7 @@ def messages_of(module: ModuleOp, rank: int, rings: Sequence[Sequence[int]]) -> 
         if signature is None or not signature.has_effects:  # a fused layer names a ring too
             continue
         values = attribute_values(op)
-        ring = rings[values["ring_id"]] if 0 <= values["ring_id"] < len(rings) else ()
+        ring = rings[values["ring_id"]] if 0 <= values["ring_id"] < len(rings) else []
         if rank not in ring or not 0 <= values.get("peer", 0) < len(ring):
             raise FormatError("its ring or its peer is not in the manifest", place=describe(op))
         for peer in [ring[values["peer"]]] if "peer" in values else ring:

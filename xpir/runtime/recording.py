@@ -7,7 +7,7 @@ from xpir.dialects.catalog import Operand, Signature
 from xpir.errors import XpirError
 from xpir.ops.definition import Arguments, Definition, Primitive, Rules, as_results, checked_definition
 from xpir.ops.eager import Eager
-from xpir.ops.tensor import Opaque, Tensor, Value, tensors_in
+from xpir.ops.tensor import Opaque, Tensor, Value, has_symbol, tensors_in
 from xpir.ops.tracer import Body, Branch, LoopFacts
 from xpir.symbolic import Expr
 
@@ -31,7 +31,7 @@ class Recorder(Eager):
         if signature.is_random or signature.has_effects or any(isinstance(x, Opaque) for x in tensors):
             raise NotRecordableError(signature.name)
         if all(tensor.data is not None for tensor in tensors):
-            if any(map(_has_symbol, arguments.values())):
+            if any(map(has_symbol, arguments.values())):
                 raise NotRecordableError(signature.name)
             return super().call(signature, arguments)
         definition = checked_definition(signature, arguments)
@@ -62,7 +62,3 @@ class Recorder(Eager):
         self, condition: Tensor, values: Sequence[Value], body: Body, facts: LoopFacts | None = None
     ) -> list[Value]:
         raise NotRecordableError("a loop")
-
-
-def _has_symbol(value: Any) -> bool:
-    return isinstance(value, Expr) or (isinstance(value, tuple) and any(map(_has_symbol, value)))

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from xpir.dialects.aliasing import all_ops, written_values
+from xpir.dialects.create import op_numbers
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.definition import definition_of
@@ -23,7 +24,7 @@ from xpir.transforms import run_pipeline
 from xpir.transforms.erase_placements import erase_placements
 from xpir.transforms.inplace import donate_buffers
 from xpir.transforms.kernel_to_pd_op import lift_kernels
-from xpir.transforms.pd_op_to_kernel import lower_to_kernels, op_numbers
+from xpir.transforms.pd_op_to_kernel import lower_to_kernels
 from xpir.transforms.surgery import set_shapes
 
 

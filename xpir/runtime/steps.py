@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 from xdsl.ir import Operation
 
-from xpir.dialects.attributes import layer_path, to_python
+from xpir.dialects.attributes import to_python
+from xpir.dialects.create import place_text
 from xpir.dialects.pd_kernel import KernelOp
 from xpir.errors import InputError, XpirError
 from xpir.ops.replay import locate
@@ -99,11 +100,9 @@ def source_name(op: Operation) -> str:
 
 def place_of(op: Operation, number: int | None = None) -> str:
     """The op's place in the program that was lowered, for messages."""
-    layer = layer_path(op.location)
-    text = f"{source_name(op)} in {layer}" if layer and layer != "/" else source_name(op)
     if "origin_id" in op.attributes:
         number = to_python(op.attributes["origin_id"])
-    return text if number is None else f"op {number} ({text})"
+    return place_text(source_name(op), op.location, number)
 
 
 def _label(step: Step) -> str:

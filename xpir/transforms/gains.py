@@ -67,11 +67,11 @@ def _move(emitter: Emitter, convolution: Operation, call: Arguments, steps: list
             if step.name == "pd_op.batch_norm":
                 given = emitter.arguments(step)
                 factor, term = stored_affine(
-                    *map(given.get, ("mean", "variance", "scale", "bias", "epsilon"))
+                    given["mean"], given["variance"], given["scale"], given["bias"], given["epsilon"]
                 )
             else:
                 other = emitter.shapes[step.operands[step.operands[0] is value]]
-                vector = other.reshape([other.size])
+                vector = other.flatten()
                 factor, term = (None, vector) if step.name == "pd_op.add" else (vector, None)
             if factor is not None:
                 gain = factor if gain is None else gain * factor
@@ -79,6 +79,7 @@ def _move(emitter: Emitter, convolution: Operation, call: Arguments, steps: list
             if term is not None:
                 shift = term if shift is None else shift + term
             value = step.results[0]
+        assert gain is not None
         w = call["filter"]
         with emitter.caused_by(convolution):
             image = op[convolution.name](**call | {"filter": w * _leading(gain, w.ndim)})

@@ -6,9 +6,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python
-from xpir.dialects.create import is_counted
+from xpir.dialects.create import counted_ops
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.interface import INPUTS
 from xpir.ops.tensor import Tensor, Value
@@ -28,7 +27,7 @@ class InferShapes(ModulePass):
         shapes = infer_shapes(op)
         refine_types(shapes)
         if self.annotate:
-            for each in filter(is_counted, all_ops(op)):
+            for each in counted_ops(op):
                 if each.results:
                     text = "; ".join(_describe(shapes, shapes[result]) for result in each.results)
                     each.attributes[ANNOTATION] = from_python(text, "str")

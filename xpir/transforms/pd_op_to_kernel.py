@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 from xpir.dialects.aliasing import all_ops, written_values
 from xpir.dialects.attributes import PLACE_KINDS, from_python, to_python
 from xpir.dialects.catalog import Signature
-from xpir.dialects.create import create_op, describe, is_counted, op_name, signature_of
+from xpir.dialects.create import create_op, describe, op_name, op_numbers, signature_of
 from xpir.dialects.pd_kernel import ANY_LAYOUT, KernelOp, OneDnnKernelOp, allocated, kernel_key
 from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of, tensor_type, tuple_type
 from xpir.errors import UnsupportedError
@@ -37,11 +37,6 @@ class PdOpToKernel(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         lower_to_kernels(infer_shapes(op), Registry(onednn=self.onednn), op_numbers(op))
-
-
-def op_numbers(module: ModuleOp) -> dict[Operation, int]:
-    """The number by which messages know each op."""
-    return {op: number for number, op in enumerate(filter(is_counted, all_ops(module)))}
 
 
 def lower_to_kernels(shapes: Shapes, registry: Registry, numbers: Mapping[Operation, int]) -> None:

@@ -9,8 +9,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from xpir.dialects.aliasing import all_ops
-from xpir.dialects.create import is_counted, make_context
+from xpir.dialects.create import counted_ops, make_context
 from xpir.errors import PipelineError
 from xpir.transforms import PASSES, pass_class
 
@@ -46,7 +45,7 @@ def run_passes(
         step.apply(context, module)
         seconds = time.perf_counter() - start
         if timing is not None:
-            count = sum(map(is_counted, all_ops(module)))
+            count = len(counted_ops(module))
             timing.write(f"{seconds * 1000:10.2f} ms {count:9,} ops after {step.name}\n")
         if print_after_all is not None:
             from xpir.dialects.syntax import print_module

@@ -9,7 +9,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python
-from xpir.dialects.create import describe, is_counted, op_name, paddle_name
+from xpir.dialects.create import counted_ops, describe, op_name, paddle_name
 from xpir.dialects.types import dtype_of, shape_of, with_shape
 from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.errors import InputError, XpirError
@@ -80,7 +80,7 @@ def _printed_names(module: ModuleOp) -> dict[SSAValue, str]:
 def set_outputs(module: ModuleOp, names: Sequence[str]) -> None:
     """Each name is an output's, or a value's as the program prints it: `%conv2d_7`, or just `%7`."""
     printed = _printed_names(module)
-    numbered = [result for op in filter(is_counted, all_ops(module)) for result in op.results]
+    numbered = [result for op in counted_ops(module) for result in op.results]
     values = {f"%{name}": value for value, name in printed.items()}
     values |= {f"%{number}": value for number, value in enumerate(numbered)} | outputs_of(module)
     if not names:
@@ -98,7 +98,7 @@ def set_outputs(module: ModuleOp, names: Sequence[str]) -> None:
 
 def cut_before(module: ModuleOp, name: str) -> None:
     """The operands of the first op of this name become the outputs."""
-    ops = [op for op in all_ops(module) if is_counted(op)]
+    ops = counted_ops(module)
     names = {paddle_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
     names |= {op_name(op).removeprefix("pd_op."): op for op in reversed(ops)}
     require_name(name := name.removeprefix("pd_op."), names, "op")
@@ -179,7 +179,8 @@ def rename(module: ModuleOp, names: Mapping[str, str]) -> None:
         if not new or taken.count(new) > 1:
             raise InputError(f"the name {new!r} is {'already taken' if new else 'empty'}")
     for op in module.ops:
-        if (old := input_name(op) or output_name(op)) in names:
+        old = input_name(op) or output_name(op)
+        if old is not None and old in names:
             op.attributes[(INPUTS | OUTPUTS)[op.name]] = from_python(names[old], "str")
             for result in op.results:
                 result.name_hint = None

@@ -8,14 +8,13 @@ from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, SSAValue
 
 from xpir.dialects.attributes import layer_path
-from xpir.dialects.create import attribute_values, paddle_name, signature_of
+from xpir.dialects.create import attribute_values, op_numbers, paddle_name, signature_of
 from xpir.dialects.pd_dist import dist_of
-from xpir.dialects.placements import Shard
+from xpir.dialects.placements import Replicate, Shard
 from xpir.dialects.syntax import value_names
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.tensor import Tensor, Value
-from xpir.transforms.pd_op_to_kernel import op_numbers
 
 _LISTS = ("pir_vec.combine", "pir_vec.split", "pir_vec.slice")
 _HEAVY = ("conv", "matmul", "einsum", "linear", "bmm", "rnn", "attn")
@@ -133,8 +132,8 @@ def _sharding(value: SSAValue) -> list[Line]:
     parts = [
         f"{axis}: split {placement.dim}"
         if isinstance(placement, Shard)
-        else f"{axis}: partial {placement[0]}"
+        else f"{axis}: partial {placement.kind}"
         for axis, placement in zip(mesh.names, placements, strict=True)
-        if len(placement)
+        if not isinstance(placement, Replicate)
     ]
     return [Line("sharding", ", ".join(parts) or "replicated")]

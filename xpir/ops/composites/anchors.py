@@ -3,18 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from xpir.ops import Tensor, composite, op, require, same, same_shape, scalar
-from xpir.ops.boxes import (
-    cells_of,
-    centred,
-    checked_boxes,
-    clamped,
-    cornered,
-    moved,
-    numbers,
-    require_floats,
-    rounded,
-)
+from xpir.ops import Tensor, composite, op, require, require_floats, same, same_shape, scalar
+from xpir.ops.boxes import cells_of, centred, checked_boxes, clamped, cornered, moved, numbers, rounded
 from xpir.ops.dtypes import is_integer
 from xpir.ops.spatial import require_choice
 from xpir.symbolic import Dim, equal

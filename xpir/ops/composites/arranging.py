@@ -21,14 +21,14 @@ from xpir.ops import (
     same,
     sum_to,
 )
-from xpir.ops.composites.lookups import flat, take
+from xpir.ops.composites.lookups import take
 from xpir.symbolic import maximum, product
 
 
 @composite()
 def roll(x: Tensor, shifts: IntArray, axis: tuple[int, ...]) -> Tensor:
     if not axis:
-        return op.roll(flat(x), shifts[:1], [0]).reshape(x.shape)
+        return op.roll(x.flatten(), shifts[:1], [0]).reshape(x.shape)
     require(len(shifts) == len(axis), "each axis needs one shift")
     for shift, each in zip(shifts, axis, strict=True):
         size = x.shape[along := axis_of(each, x.ndim)]
@@ -46,7 +46,7 @@ def reverse(x: Tensor, axis: IntArray) -> Tensor:
 def meshgrid(inputs: list[Tensor]) -> list[Tensor]:
     require(all(x.ndim <= 1 for x in inputs), "it takes vectors")
     shape = [x.size for x in inputs]
-    return [x.reshape(put((1,) * len(shape), axis, x.size)).expand(shape) for axis, x in enumerate(inputs)]
+    return [x.on_axis(axis, len(shape)).expand(shape) for axis, x in enumerate(inputs)]
 
 
 @composite()
@@ -86,7 +86,7 @@ def _(x: np.ndarray, repeats: int, axis: int) -> np.ndarray:
 @composite(ignores=["output_size"])
 def repeat_interleave_with_tensor_index(x: Tensor, repeats: Tensor, axis: int) -> Tensor:
     axis = axis_of(axis, x.ndim)
-    ends = op.cumsum(flat(repeats).astype("int64").expand([x.shape[axis]]), 0)
+    ends = op.cumsum(repeats.flatten().astype("int64").expand([x.shape[axis]]), 0)
     places = op.arange(0, ends[-1], 1, "int64")
     return op.index_select(x, op.searchsorted(ends, places, False, True), axis)
 
@@ -143,7 +143,7 @@ def as_strided(input: Tensor, dims: tuple[int, ...], stride: tuple[int, ...], of
     places = filled((), start, "int64")
     for size, step in zip(dims, stride, strict=True):
         places = places[..., None] + iota(size) * step
-    return take(flat(input), places)
+    return take(input.flatten(), places)
 
 
 @composite()

@@ -196,7 +196,7 @@ def _unpacked(qkv: Tensor) -> list[Tensor]:
 def _projected(x: Tensor, weight: Tensor, bias: Tensor | None, heads: Dim) -> list[Tensor]:
     """Queries, keys and values, from a weight that has them side by side."""
     require(x.ndim == 3, "the input must be [batch, position, width]")
-    packed = plus(x @ weight, None if bias is None else bias.reshape([bias.size]))
+    packed = plus(x @ weight, None if bias is None else bias.flatten())
     width = divide_exactly(packed.shape[2], 3 * heads, "the weight's width")
     return _unpacked(packed.reshape([*x.shape[:2], 3, heads, width]))
 

@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Tensor, composite, iota, op, require, same
+from xpir.ops import Tensor, composite, iota, op, repeat, require, same
 from xpir.ops.autodiff.tape import pull_back
-from xpir.ops.composites.factorizations import repeat
 from xpir.ops.composites.scans import logaddexp
 
 

@@ -83,7 +83,7 @@ def diag(x: Tensor, offset: int, padding_value: float) -> Tensor:
     if x.ndim == 2:
         return op.diagonal(x, offset)
     size = x.size + abs(offset)
-    return op.fill_diagonal_tensor(filled((size, size), padding_value, x.dtype), x.reshape([x.size]), offset)
+    return op.fill_diagonal_tensor(filled((size, size), padding_value, x.dtype), x.flatten(), offset)
 
 
 @composite()

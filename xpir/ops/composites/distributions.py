@@ -134,7 +134,7 @@ def gumbel_softmax(x: Tensor, temperature: float, hard: bool, axis: int) -> Tens
     if not hard or x.ndim == 0:
         return soft
     axis = axis_of(axis, x.ndim)
-    classes = iota(x.shape[axis]).reshape(put((1,) * x.ndim, axis, x.shape[axis]))
+    classes = iota(x.shape[axis]).on_axis(axis, x.ndim)
     held = op.floor(soft * 2.0**120) / 2.0**120  # the same values, with no gradient
     return op.equal(op.argmax(soft, axis, True), classes).astype(x.dtype) + (soft - held)
 

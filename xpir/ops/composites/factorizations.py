@@ -1,6 +1,5 @@
 """Triangular and orthogonal factors of matrices, made a column a step so that every engine has them."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,59 +11,23 @@ from xpir.ops import (
     filled,
     iota,
     op,
+    repeat,
     require,
     same,
     sum_to,
-    while_loop,
 )
-from xpir.ops.dtypes import is_complex, is_inexact
-from xpir.symbolic import Dim, minimum
-
-
-def matrix_sizes(x: Tensor) -> tuple[Dim, Dim]:
-    require(x.ndim >= 2, f"it takes matrices, not {x}")
-    require(is_inexact(x.dtype), f"it takes floats, not {x.dtype}")
-    return x.shape[-2], x.shape[-1]
-
-
-def square_size(x: Tensor) -> Dim:
-    return same(*matrix_sizes(x), "the counts of rows and columns")
-
-
-def transposed(x: Tensor) -> Tensor:
-    return x.moveaxis(-1, -2)
-
-
-def adjoint(x: Tensor) -> Tensor:
-    return op.conj(transposed(x))
-
-
-def identity(batch: Sequence[Dim], rows: Dim, columns: Dim, dtype: str) -> Tensor:
-    return op.equal(iota(rows)[:, None], iota(columns)).astype(dtype).expand((*batch, rows, columns))
-
-
-def diagonal_of(x: Tensor) -> Tensor:
-    return op.diagonal(x, 0, x.ndim - 2, x.ndim - 1)
-
-
-def repeat(count: Dim, state: Sequence[Tensor], step: Callable[..., Sequence[Tensor]]) -> list[Tensor]:
-    """`state = step(k, *state)` for each `k` below `count`. `k` is a vector of one element."""
-
-    def body(k: Tensor, *values: Tensor) -> list[Tensor]:
-        return [k + 1 < count, k + 1, *step(k, *values)]
-
-    if count == 0:  # `step` need not make sense for an empty matrix
-        return list(state)
-    first = filled([1], 0, "int64")
-    return while_loop(first < count, [first, *state], body)[1:]
-
-
-def row(x: Tensor, k: Tensor) -> Tensor:
-    return op.index_select(x, k, x.ndim - 2)
-
-
-def column(x: Tensor, k: Tensor) -> Tensor:
-    return op.index_select(x, k, x.ndim - 1)
+from xpir.ops.dtypes import is_complex
+from xpir.ops.matrices import (
+    adjoint,
+    column,
+    diagonal_of,
+    identity,
+    matrix_sizes,
+    row,
+    square_size,
+    transposed,
+)
+from xpir.symbolic import minimum
 
 
 def _swapped(x: Tensor, k: Tensor, other: Tensor) -> Tensor:

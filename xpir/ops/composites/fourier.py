@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Tensor, axis_of, composite, filled, iota, op, put, require, same, scalar
-from xpir.ops.dtypes import is_complex, is_float
+from xpir.ops import Tensor, axis_of, composite, filled, iota, op, put, require, require_floats, same, scalar
+from xpir.ops.dtypes import is_complex
 from xpir.symbolic import Dim, minimum, product
 
 Axes = tuple[int, ...]
@@ -68,7 +68,7 @@ def _(x: np.ndarray, axes: Axes, normalization: Any, forward: bool) -> np.ndarra
 
 @composite()
 def fft_r2c(x: Tensor, axes: Axes, normalization: str, forward: bool, onesided: bool) -> Tensor:
-    require(is_float(x.dtype), f"it takes floats, not {x.dtype}")
+    require_floats(x)
     *others, last = chosen = _checked(x, axes, normalization)
     size = x.shape[last]
     x = _normalized(x, product([x.shape[axis] for axis in chosen]), normalization, forward)
@@ -129,7 +129,7 @@ def frame(x: Tensor, frame_length: int, hop_length: int, axis: int) -> Tensor:
     size = x.shape[0 if axis == 0 else -1]
     require(size >= frame_length, f"a frame of {frame_length} is longer than the signal")
     places = _frame_places(frame_length, (size - frame_length) // max(hop_length, 1) + 1, hop_length, axis)
-    frames = op.index_select(x, places.reshape([places.size]), axis % x.ndim)
+    frames = op.index_select(x, places.flatten(), axis % x.ndim)
     return frames.reshape(places.shape + x.shape[1:] if axis == 0 else x.shape[:-1] + places.shape)
 
 
@@ -141,7 +141,7 @@ def overlap_add(x: Tensor, hop_length: int, axis: int) -> Tensor:
     flat = x.reshape((places.size, *x.shape[2:]) if axis == 0 else (*x.shape[:-2], places.size))
     axis %= flat.ndim
     signal = filled(put(flat.shape, axis, (count - 1) * hop_length + length), 0, x.dtype)
-    return op.index_add(signal, places.reshape([places.size]), flat, axis)
+    return op.index_add(signal, places.flatten(), flat, axis)
 
 
 @composite()

@@ -44,7 +44,7 @@ def fused_fc_elementwise_layernorm(
 ) -> tuple[Tensor, ...]:
     total = op.fc(x, w, bias0, x_num_col_dims, activation_type) + y
     out, *moments = op.layer_norm(total, scale, bias1, epsilon, begin_norm_axis)
-    return out, *[moment.reshape([moment.size]) for moment in moments]
+    return out, *[moment.flatten() for moment in moments]
 
 
 def _with_residual(x: Tensor, residual: Tensor | None, bias: Tensor | None, alpha: float = 1) -> Tensor:
@@ -79,7 +79,7 @@ def fused_bias_residual_layernorm(
         y = quantized(y, quant_scale, quant_round_type, quant_max_bound, quant_min_bound)
     else:
         y = y.astype(x.dtype)
-    moments = [moment.reshape([moment.size]) for moment in (mean, op.rsqrt(variance + epsilon))]
+    moments = [moment.flatten() for moment in (mean, op.rsqrt(variance + epsilon))]
     return y, None if residual is None else total.astype(x.dtype), *moments
 
 

@@ -7,7 +7,7 @@ Reduced = tuple[Tensor, Tensor | None]
 
 
 def _rows(x: Tensor, index: Tensor) -> Tensor:
-    return op.index_select(x, index.reshape([index.size]), 0)
+    return op.index_select(x, index.flatten(), 0)
 
 
 def _reduced(messages: Tensor, targets: Tensor, count: Dim, how: str) -> Reduced:

@@ -18,16 +18,9 @@ from xpir.ops import (
     scalar,
     sum_to,
 )
-from xpir.ops.composites.factorizations import (
-    adjoint,
-    diagonal_of,
-    identity,
-    matrix_sizes,
-    permuted,
-    square_size,
-    transposed,
-)
+from xpir.ops.composites.factorizations import permuted
 from xpir.ops.dtypes import is_complex
+from xpir.ops.matrices import adjoint, diagonal_of, identity, matrix_sizes, square_size, transposed
 from xpir.symbolic import either, maximum
 
 

@@ -14,7 +14,6 @@ from xpir.ops import (
     filled,
     iota,
     op,
-    put,
     require,
     same,
     same_shape,
@@ -25,13 +24,11 @@ from xpir.ops.composites.selection import flat_index
 from xpir.symbolic import equal, product
 
 
-def flat(x: Tensor) -> Tensor:
-    return x.reshape([x.size])
-
-
 def take(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
     """NumPy's take: the index's axes stand in place of `axis`."""
-    return op.index_select(x, flat(index), axis).reshape(x.shape[:axis] + index.shape + x.shape[axis + 1 :])
+    return op.index_select(x, index.flatten(), axis).reshape(
+        x.shape[:axis] + index.shape + x.shape[axis + 1 :]
+    )
 
 
 def _as_vector(index: Tensor) -> Tensor:
@@ -39,11 +36,11 @@ def _as_vector(index: Tensor) -> Tensor:
     if index.ndim == 2:
         same(index.shape[1], 1, "the index's width and 1")
     require(index.ndim <= 2, "the index must be a vector")
-    return flat(index) if index.ndim else index
+    return index.flatten() if index.ndim else index
 
 
 def _put_rows(x: Tensor, rows: Tensor, values: Tensor) -> Tensor:
-    index = rows.reshape(put((1,) * x.ndim, 0, rows.size)).expand(values.shape)
+    index = rows.on_axis(0, x.ndim).expand(values.shape)
     return op.put_along_axis(x, index, values, 0)
 
 
@@ -86,13 +83,13 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 @composite()
 def multiplex(inputs: list[Tensor], index: Tensor) -> Tensor:
     count = same(inputs[0].shape[0], index.size, "row counts")
-    return op.index_select(op.concat(inputs), flat(index).astype("int64") * count + iota(count))
+    return op.index_select(op.concat(inputs), index.flatten().astype("int64") * count + iota(count))
 
 
 @composite()
 def scatter(x: Tensor, index: Tensor, updates: Tensor, overwrite: bool) -> Tensor:
     """Without `overwrite`, a row that is named becomes the sum of its updates."""
-    rows = flat(_as_vector(index))
+    rows = _as_vector(index).flatten()
     if index.ndim:  # spare updates are left out
         require(updates.shape[0] >= rows.size, "there are fewer updates than indices")
         updates = updates.along(0, 0, rows.size)
@@ -107,7 +104,7 @@ def _write_at(x: Tensor, index: Tensor, values: Tensor, accumulate: bool) -> Ten
     depth = int(index.shape[-1])
     require(depth <= x.ndim, "the index has more coordinates than there are axes")
     index, inner = index.astype("int64"), x.shape[depth:]
-    rows = flat(flat_index(index, x.shape[:depth]) if depth else filled(index.shape[:-1], 0, "int64"))
+    rows = (flat_index(index, x.shape[:depth]) if depth else filled(index.shape[:-1], 0, "int64")).flatten()
     table = x.reshape((product(x.shape[:depth]), *inner))
     values = values.expand(index.shape[:-1] + inner).reshape((rows.size, *inner))
     return (op.index_add(table, rows, values) if accumulate else _put_rows(table, rows, values)).reshape(
@@ -143,7 +140,7 @@ def index_put(x: Tensor, indices: list[Tensor], value: Tensor, accumulate: bool)
 @composite()
 def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     shape = broadcast_shapes(x.shape, mask.shape)
-    return op.index_select(flat(x.expand(shape)), flat(op.nonzero(flat(mask.expand(shape)))))
+    return op.index_select(x.expand(shape).flatten(), op.nonzero(mask.expand(shape).flatten()).flatten())
 
 
 @composite()
@@ -159,7 +156,7 @@ def searchsorted(sorted_sequence: Tensor, values: Tensor, out_int32: bool, right
     )
     table, wanted = (
         sorted_sequence.astype(dtype),
-        (flat(values) if sorted_sequence.ndim == 1 else values).astype(dtype),
+        (values.flatten() if sorted_sequence.ndim == 1 else values).astype(dtype),
     )
     same_shape(table.shape[:-1], wanted.shape[:-1], "the leading axes")
     place = filled(wanted.shape, 0, "int64")

@@ -67,7 +67,7 @@ def cross_entropy_with_softmax_grad(
         return loss_grad * (softmax - label if use_softmax else -label / softmax)
     label = _class_indices(label, softmax, axis)
     count = softmax.shape[axis]
-    is_target = op.equal(label, iota(count).reshape(put((1,) * softmax.ndim, axis, count)))
+    is_target = op.equal(label, iota(count).on_axis(axis, softmax.ndim))
     slope = op.where(is_target, softmax - 1, softmax) if use_softmax else op.where(is_target, -1 / softmax, 0)
     return op.where(op.equal(label, ignore_index), 0, loss_grad * slope)
 
@@ -130,7 +130,7 @@ def nll_loss(
     classes, weights = op.where(is_ignored, 0, classes), scalar(1, input.dtype)
     if weight is not None:
         same(weight.size, input.shape[1], "the counts of weights and classes")
-        weights = op.index_select(weight, classes.reshape([classes.size]), 0).reshape(classes.shape)
+        weights = op.index_select(weight, classes.flatten(), 0).reshape(classes.shape)
     loss = op.where(is_ignored, 0, -op.take_along_axis(input, classes, 1) * weights)
     if reduction == "none":
         return loss.reshape(label.shape), scalar(0, input.dtype)

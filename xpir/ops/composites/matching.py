@@ -2,8 +2,19 @@
 
 from collections.abc import Sequence
 
-from xpir.ops import Tensor, composite, filled, iota, op, require, same, same_shape, while_loop
-from xpir.ops.boxes import cells_of, checked_boxes, clamped, cornered, numbers, require_floats
+from xpir.ops import (
+    Tensor,
+    composite,
+    filled,
+    iota,
+    op,
+    require,
+    require_floats,
+    same,
+    same_shape,
+    while_loop,
+)
+from xpir.ops.boxes import cells_of, checked_boxes, clamped, cornered, numbers
 from xpir.ops.composites.suppression import overlap
 from xpir.ops.spatial import require_choice
 

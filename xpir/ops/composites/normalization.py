@@ -146,7 +146,7 @@ def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon:
     require(x.ndim >= 2, "it needs a batch axis and a channel axis")
     y, mean, variance = _standardize(x.reshape((*x.shape[:2], product(x.shape[2:]))), [2], epsilon)
     y = _affine(y.reshape(x.shape), scale, bias, _per_channel(x, 1))
-    return y, mean.reshape([mean.size]), (1 / op.sqrt(variance + epsilon)).reshape([mean.size])
+    return y, mean.flatten(), (1 / op.sqrt(variance + epsilon)).flatten()
 
 
 @composite(widen=True)

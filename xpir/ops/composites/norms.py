@@ -172,7 +172,7 @@ def renorm(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
     require(x.ndim > 0, "the operand has rank 0")
     axis = axis_of(axis, x.ndim)
     rows = x.moveaxis(axis, 0).reshape([x.shape[axis], product(put(x.shape, axis, 1))])
-    length = op.p_norm(rows, p, 1).reshape(put((1,) * x.ndim, axis, x.shape[axis]))
+    length = op.p_norm(rows, p, 1).on_axis(axis, x.ndim)
     is_long = length > max_norm
     return x * op.where(is_long, max_norm / op.where(is_long, length, 1), 1)
 

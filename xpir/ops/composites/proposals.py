@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Tensor, composite, filled, iota, op, require, same, same_shape, scalar, while_loop
+from xpir.ops import (
+    Tensor,
+    composite,
+    filled,
+    iota,
+    op,
+    require,
+    require_floats,
+    same,
+    same_shape,
+    scalar,
+    while_loop,
+)
 from xpir.ops.boxes import (
     centred,
     checked_boxes,
@@ -15,7 +27,6 @@ from xpir.ops.boxes import (
     numbers,
     picked,
     positions,
-    require_floats,
     sorting,
     tally,
 )
@@ -101,7 +112,7 @@ def matrix_nms(
     bboxes, classes = checked_boxes(bboxes, 3), scores.shape[1]
     images, count = same_shape(bboxes.shape[:2], scores.shape[::2], "the sizes of the boxes and the scores")
     place = positions((scores > score_threshold) & op.not_equal(iota(classes), background_label)[:, None])
-    (score,) = picked(place, scores.reshape([scores.size]))
+    (score,) = picked(place, scores.flatten())
     row = place // maximum(count, 1)
     place, score, row = picked(_best_by_group(score, row, images * classes, nms_top_k), place, score, row)
     image, label = row // maximum(classes, 1), row % maximum(classes, 1)

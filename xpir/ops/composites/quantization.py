@@ -226,11 +226,10 @@ def fake_quantize_dequantize_moving_average_abs_max(
     is_test: bool,
     round_type: int,
 ) -> tuple[Any, ...]:
-    seen, highest = (
-        _observed(x, in_scale, in_state, in_accum, moving_rate, is_test),
-        _highest_level(bit_length),
+    levels, *seen = fake_quantize_moving_average_abs_max.body(
+        x, in_scale, in_accum, in_state, moving_rate, bit_length, is_test, round_type
     )
-    return _restored(_levels(x, seen[0], highest, round_type), seen[0], highest), *seen
+    return _restored(levels, seen[0], _highest_level(bit_length)), *seen
 
 
 @fake_quantize_dequantize_abs_max.gradient
@@ -263,5 +262,5 @@ def dequantize_log(x: Tensor, dict: Tensor) -> Tensor:
     """The low seven bits choose a magnitude, and the highest is the sign."""
     require(x.dtype == "int8", f"it takes int8, not {x.dtype}")
     codes = x.astype("int64")
-    chosen = op.index_select(dict.reshape([dict.size]), (codes % 128).reshape([x.size]), 0).reshape(x.shape)
+    chosen = op.index_select(dict.flatten(), (codes % 128).flatten(), 0).reshape(x.shape)
     return op.where(codes < 0, -chosen, chosen)

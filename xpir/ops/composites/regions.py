@@ -10,8 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xpir.ops import Graph, Tensor, composite, divide_exactly, filled, iota, op, require, same, same_shape
-from xpir.ops.boxes import checked_boxes, clamped, image_of, numbers, picked, require_floats, rounded
+from xpir.ops import (
+    Graph,
+    Tensor,
+    composite,
+    divide_exactly,
+    filled,
+    iota,
+    op,
+    require,
+    require_floats,
+    same,
+    same_shape,
+)
+from xpir.ops.boxes import checked_boxes, clamped, image_of, numbers, picked, rounded
 from xpir.ops.dtypes import HALVES
 from xpir.ops.kernels.regions import align
 from xpir.ops.spatial import along, slide
@@ -32,7 +44,7 @@ def _pixels(x: Tensor) -> Tensor:
 
 
 def _read(table: Tensor, places: Tensor) -> Tensor:
-    return op.index_select(table, places.reshape([places.size]), 0).reshape((*places.shape, *table.shape[1:]))
+    return op.index_select(table, places.flatten(), 0).reshape((*places.shape, *table.shape[1:]))
 
 
 def _samples(down: Tensor, across: Tensor) -> list[Tensor]:
@@ -201,7 +213,7 @@ def roi_pool(
     is_found = first < area
     # Reading the maxima again gives a tie's whole gradient to the first.
     elements = (op.where(is_found, first, 0) + origin[..., None]) * channels + iota(channels)
-    out = op.where(is_found, _read(pixels.reshape([pixels.size]), elements), 0)
+    out = op.where(is_found, _read(pixels.flatten(), elements), 0)
     return out.moveaxis(-1, 1), op.where(is_found, first, -1).moveaxis(-1, 1)
 
 

@@ -5,9 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Tensor, axis_of, composite, filled, iota, op, put, require, scalar, while_loop
-from xpir.ops.dtypes import is_float
-from xpir.ops.primitives.scattering import positions
+from xpir.ops import (
+    Tensor,
+    axis_of,
+    composite,
+    filled,
+    indices_along,
+    iota,
+    op,
+    put,
+    require,
+    require_floats,
+    scalar,
+    while_loop,
+)
 
 
 def _scan(combine: Callable[..., Sequence[Tensor]], items: Sequence[Tensor], axis: int) -> list[Tensor]:
@@ -17,7 +28,7 @@ def _scan(combine: Callable[..., Sequence[Tensor]], items: Sequence[Tensor], axi
 
     def step(distance: Tensor, *later: Tensor) -> list[Tensor]:
         earlier = [op.index_select(x, op.maximum(place - distance, 0), axis) for x in later]
-        has_earlier = (place >= distance).reshape(put((1,) * len(shape), axis, count))
+        has_earlier = (place >= distance).on_axis(axis, len(shape))
         joined = [
             op.where(has_earlier, new, old) for new, old in zip(combine(*earlier, *later), later, strict=True)
         ]
@@ -65,9 +76,9 @@ def logaddexp(a: Tensor, b: Tensor) -> Tensor:
 
 @composite(widen=True)
 def logcumsumexp(x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Tensor:
-    require(is_float(x.dtype), f"it takes floats, not {x.dtype}")
+    require_floats(x)
     if flatten:
-        return op.logcumsumexp(x.reshape([x.size]), 0, False, exclusive, reverse)
+        return op.logcumsumexp(x.flatten(), 0, False, exclusive, reverse)
     if exclusive or reverse or x.ndim == 0:
         return _directed(x, axis, exclusive, reverse, float(np.finfo(x.dtype).min), op.logcumsumexp)
     return _scan(lambda a, b: [logaddexp(a, b)], [x], axis_of(axis, x.ndim))[0]
@@ -92,7 +103,7 @@ def running_extreme(name: str, at_least: Callable[[Any, Any], Any], ufunc: np.uf
         axis = axis_of(axis, x.ndim)
         if x.ndim == 0:
             return x, scalar(0, dtype)
-        values, places = _scan(better, [x, positions(x.shape, axis)], axis)
+        values, places = _scan(better, [x, indices_along(x.shape, axis)], axis)
         return values, places.astype(dtype)
 
     @definition.kernel

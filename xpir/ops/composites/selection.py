@@ -20,7 +20,7 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
         return x.expand(index.shape[:-1] + x.shape)
     rows = x.reshape((product(x.shape[:depth]), *x.shape[depth:]))
     flat = flat_index(index, x.shape[:depth])
-    return op.index_select(rows, flat.reshape([flat.size]), 0).reshape(index.shape[:-1] + x.shape[depth:])
+    return op.index_select(rows, flat.flatten(), 0).reshape(index.shape[:-1] + x.shape[depth:])
 
 
 def flat_index(index: Tensor, sizes: IntArray) -> Tensor:

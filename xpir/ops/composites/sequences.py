@@ -61,7 +61,7 @@ def row_conv(x: Tensor, filter: Tensor) -> Tensor:
     same(x.shape[2], filter.shape[1], "the counts of features")
     places = iota(x.shape[1])[:, None] + iota(filter.shape[0])
     padded = op.concat([x, filled([x.shape[0], filter.shape[0], x.shape[2]], 0, x.dtype)], 1)
-    windows = op.index_select(padded, places.reshape([places.size]), 1)
+    windows = op.index_select(padded, places.flatten(), 1)
     return op.sum(windows.reshape([x.shape[0], *places.shape, x.shape[2]]) * filter, [2])
 
 

@@ -3,8 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from xpir.ops import Tensor, broadcast_shapes, composite, filled, op, require, scalar, sum_to, while_loop
-from xpir.ops.dtypes import is_float
+from xpir.ops import (
+    Tensor,
+    broadcast_shapes,
+    composite,
+    filled,
+    op,
+    require,
+    require_floats,
+    scalar,
+    sum_to,
+    while_loop,
+)
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B2, B4, ...
 _SHIFT = 10  # from this argument on, the asymptotic series of the gamma family have converged
@@ -12,7 +22,7 @@ _BESSEL_SPLIT = 18  # below it the power series is the better, and above it the 
 
 
 def _double(x: Tensor) -> Tensor:
-    require(is_float(x.dtype), f"it takes floats, not {x.dtype}")
+    require_floats(x)
     return x.astype("float64")
 
 

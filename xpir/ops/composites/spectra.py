@@ -17,21 +17,14 @@ from xpir.ops import (
     iota,
     op,
     primitive,
+    repeat,
     require,
     scalar,
     while_loop,
 )
-from xpir.ops.composites.factorizations import (
-    adjoint,
-    diagonal_of,
-    identity,
-    matrix_sizes,
-    repeat,
-    square_size,
-    transposed,
-)
 from xpir.ops.dtypes import is_complex, promote
 from xpir.ops.factors import axes
+from xpir.ops.matrices import adjoint, diagonal_of, identity, matrix_sizes, square_size, transposed
 from xpir.symbolic import maximum, minimum
 
 _MOST_SWEEPS = 40  # they converge quadratically, in about ten

@@ -12,6 +12,7 @@ from xpir.ops import (
     composite,
     elements,
     filled,
+    indices_along,
     iota,
     op,
     require,
@@ -19,7 +20,6 @@ from xpir.ops import (
     scalar,
 )
 from xpir.ops.dtypes import is_float, is_integer
-from xpir.ops.primitives.scattering import positions
 from xpir.symbolic import maximum, product
 
 
@@ -46,7 +46,7 @@ def mode(x: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     if x.ndim == 0:
         return x, scalar(0, "int64")
     ordered, order = op.argsort(x, axis)
-    place = positions(x.shape, axis)
+    place = indices_along(x.shape, axis)
     previous = op.index_select(ordered, op.maximum(iota(x.shape[axis]) - 1, 0), axis)
     run_start = op.cummax(op.where(op.equal(ordered, previous), 0, place), axis)[0]
     return _picked(
@@ -56,7 +56,7 @@ def mode(x: Tensor, axis: int, keepdim: bool) -> tuple[Tensor, Tensor]:
 
 def _with_index(find: Any, x: Tensor, dim: Scalar, keepdim: bool, flatten: bool) -> tuple[Tensor, Tensor]:
     if flatten or x.ndim == 0:
-        value, place = _with_index(find, x.reshape([x.size]), 0, False, False)
+        value, place = _with_index(find, x.flatten(), 0, False, False)
         return value.reshape((1,) * x.ndim * keepdim), place.reshape((1,) * x.ndim * keepdim)
     return _picked(x, find(x, dim, True), axis_of(dim, x.ndim), keepdim)
 
@@ -114,7 +114,7 @@ def histogram(
     require(
         bins > 0 and min <= max and math.isfinite(max - min), "it needs a bin or more, and a finite range"
     )
-    x = input.reshape([input.size])
+    x = input.flatten()
     x = x if is_float(x.dtype) else x.astype("float64")
     low, high = (op.min(x), op.max(x)) if min == max else (scalar(min, x.dtype), scalar(max, x.dtype))
     margin = op.equal(low, high).astype(x.dtype)

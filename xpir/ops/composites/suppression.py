@@ -150,7 +150,7 @@ def multiclass_nms3(
     ranked, order = best_first(op.where(candidate, scores, -float("inf")), top, 2)
     number = op.take_along_axis(number.expand(scores.shape), order, 2)
     all_boxes, rows = bboxes.reshape((bboxes.shape[0] * bboxes.shape[1], 4)), images * classes
-    boxes = op.index_select(all_boxes, number.reshape([number.size]), 0).reshape((rows, top, 4))
+    boxes = op.index_select(all_boxes, number.flatten(), 0).reshape((rows, top, 4))
     if nms_eta >= 1 and 0 < keep_top_k <= _MOST_SLOTS:
         kept = _best_survivors(boxes, ranked, nms_threshold, int(not normalized), keep_top_k)
     else:

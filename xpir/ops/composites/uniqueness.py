@@ -1,13 +1,12 @@
 """Distinct elements or slices."""
 
 from xpir.ops import Tensor, axis_of, composite, filled, iota, op, scalar
-from xpir.ops.composites.lookups import flat
 from xpir.symbolic import product
 
 
 def _items(x: Tensor, axis: tuple[int, ...]) -> tuple[Tensor, int, Tensor]:
     """The tensor to choose from, the axis to choose along, and each candidate as a row."""
-    x, along = (x, axis_of(axis[0], x.ndim)) if axis else (flat(x), 0)
+    x, along = (x, axis_of(axis[0], x.ndim)) if axis else (x.flatten(), 0)
     rows = x.moveaxis(along, 0)
     return x, along, rows.reshape((rows.shape[0], product(rows.shape[1:])))
 
@@ -17,7 +16,7 @@ def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     count = rows.shape[0]
     before = op.index_select(rows, op.maximum(iota(count) - 1, 0))
     is_start = op.any(op.not_equal(rows, before), [1]) | op.equal(iota(count), 0)
-    starts = flat(op.nonzero(is_start))
+    starts = op.nonzero(is_start).flatten()
     ends = op.concat([starts, scalar(count, "int64")[None]])[1:]
     return starts, op.cumsum(is_start.astype("int64"), 0) - 1, ends - starts
 

@@ -114,7 +114,7 @@ def comparison(name: str, function: Any, onnx: Any, on_dims: Any = None) -> None
 
 
 comparison("equal", operator.eq, "Equal", lambda x, y: bool(equal(x, y)))
-comparison("not_equal", operator.ne, lambda g, x, y: ~op.equal(x, y), lambda x, y: not equal(x, y))
+comparison("not_equal", operator.ne, lambda g, x, y: ~op.equal(x, y), lambda x, y: not bool(equal(x, y)))
 comparison("less_than", operator.lt, "Less")
 comparison("less_equal", operator.le, "LessOrEqual")
 comparison("greater_than", operator.gt, "Greater")

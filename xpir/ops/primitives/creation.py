@@ -110,7 +110,7 @@ class Range(Primitive):
         return (steps * scalar(self.step, dtype) + scalar(self.start, dtype)).astype(self.dtype)
 
     def _count(self) -> Any:
-        bounds = [
+        bounds: list[Scalar] = [
             int(x) if isinstance(x, float) and x.is_integer() else x
             for x in (self.start, self.end, self.step)
         ]

@@ -85,7 +85,8 @@ class IndexAdd(AlongAxis):
 
     def kernel(self) -> np.ndarray:
         result = self.x.data.copy()
-        np.add.at(result, (*[slice(None)] * self.along, self.index.data), self.add_value.data)
+        places: Any = (*[slice(None)] * self.along, self.index.data)  # NumPy's stubs omit slices
+        np.add.at(result, places, self.add_value.data)
         return result
 
     def gradient(self, g: Tensor) -> list[Tensor | None]:
@@ -102,7 +103,7 @@ class IndexAdd(AlongAxis):
     def onnx(self, g: Graph) -> Any:
         if g.opset < 16:
             return NotImplemented
-        index = self.index.reshape(put((1,) * self.x.ndim, self.along, self.index.size))
+        index = self.index.on_axis(self.along, self.x.ndim)
         index = index.expand(self.add_value.shape)
         return g.node("ScatterElements", self.x, index, self.add_value, axis=self.along, reduction="add")
 

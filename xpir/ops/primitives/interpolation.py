@@ -79,7 +79,7 @@ class Interpolation(Spatial):
             return [None] * rank
         scales = list(self.scale) if given is None else elements(given) if given.is_constant else None
         if scales is None:
-            vector = given.reshape([given.size]).expand([rank])  # pyright: ignore[reportOptionalMemberAccess]
+            vector = given.flatten().expand([rank])  # pyright: ignore[reportOptionalMemberAccess]
             return list(vector)
         scales *= rank if given is not None and len(scales) == 1 else 1
         require(

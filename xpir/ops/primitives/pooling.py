@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require
+from xpir.ops import Factors, Graph, IntArray, Loops, Tensor, known, op, primitive, require, require_floats
 from xpir.ops.bins import EMPTY_MAXIMUM, Bins, added_at, are_filled, sums, taken_from, volumes, winners
-from xpir.ops.dtypes import array_of, is_float, wide
+from xpir.ops.dtypes import array_of, wide
 from xpir.ops.kernels.pooling import pool_max, pool_max_grad, pool_sum, pool_sum_grad
 from xpir.ops.kernels.windows import widened
 from xpir.ops.spatial import (
@@ -63,7 +63,7 @@ class Pool(Spatial):
         """Empty for adaptive windows that may differ in size."""
         rank, sizes, window = 3 if "3d" in self.name else 2, self.x.shape[2:], self.window
         require(len(sizes) == len(window) == rank, f"it needs {rank} spatial axes, and a size for each")
-        require(is_float(self.x.dtype), f"it takes floats, not {self.x.dtype}")
+        require_floats(self.x)
         require_choice("pooling_type", self.pooling_type, "max", "avg")
         if not (self.adaptive or self.global_pooling):
             pairs = pad_pairs(self.paddings, self.padding_algorithm, sizes, window, self.strides)

@@ -194,7 +194,7 @@ class RunningSum(Primitive):
     def decompose(self) -> Tensor | None:
         x = self.x
         if self.flatten or x.ndim == 0:
-            flat = op.cumsum(x.reshape([x.size]), 0, False, self.exclusive, self.reverse)
+            flat = op.cumsum(x.flatten(), 0, False, self.exclusive, self.reverse)
             return flat if self.flatten else flat.reshape(())
         axis = axis_of(self.axis, x.ndim)
         if wide(x.dtype) != x.dtype:

@@ -15,6 +15,7 @@ from xpir.ops import (
     Tensor,
     axis_of,
     filled,
+    indices_along,
     iota,
     known_same,
     op,
@@ -26,13 +27,9 @@ from xpir.ops import (
 from xpir.ops.dtypes import highest, is_complex, is_inexact, is_integer, lowest
 from xpir.ops.factors import axes
 from xpir.ops.primitives.slicing import Slicing, Span, checked_index
+from xpir.symbolic import Dim
 
 _WORTH_A_LOOP = 1024  # elements for each pass of a Python loop
-
-
-def positions(shape: Any, axis: int) -> Tensor:
-    """Each element's own index on `axis`."""
-    return iota(shape[axis]).reshape(put((1,) * len(shape), axis, shape[axis])).expand(shape)
 
 
 class ByElement(Primitive):
@@ -57,7 +54,7 @@ class ByElement(Primitive):
 
     @property
     def places(self) -> tuple[np.ndarray, ...]:
-        return put(np.indices(self.indices.shape, sparse=True), self.along, self.indices.data)
+        return put(np.indices(self.indices.data.shape, sparse=True), self.along, self.indices.data)
 
     def labels(self) -> tuple[Any, Any, list[Any]]:
         """Those of `arr`, those of `indices`, and the factors that stay whole."""
@@ -165,7 +162,7 @@ class PutAlongAxis(ByElement):
         if self.reduce == "add":
             return [g, None, self._take(g)]
         if self.reduce == "assign":
-            order = positions(self.indices.shape, self.along)
+            order = indices_along(self.indices.shape, self.along)
             stays = op.equal(self._take(self._put(filled(g.shape, 0, "int64"), order)), order)
             return [self._put(g, 0), None, op.where(stays, self._take(g), 0)]
         if self.reduce == "mul":  # the product of the others, without dividing by zero
@@ -239,7 +236,7 @@ class SetSlice(Slicing):
         values, target = self.values, self.target
         if known_same(values.shape, target) and values.dtype == self.x.dtype and not self.none_axes:
             return None
-        indexed = [part.size for part in self.all_spans]
+        indexed: list[Dim | None] = [part.size for part in self.all_spans]
         for axis in reversed(self.none_axes):  # each counts the indexed axes too
             indexed.insert(axis - sum(other < axis for other in self.none_axes), None)
         dropped = [i for i, size in enumerate(indexed) if size is not None]

@@ -312,7 +312,7 @@ class Flip(Primitive):
         return self.x.like()
 
     def kernel(self) -> np.ndarray:
-        return np.flip(self.x.data, self.flipped)
+        return np.flip(self.x.data, tuple(self.flipped))
 
     symbolic = kernel
 

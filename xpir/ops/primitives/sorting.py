@@ -96,7 +96,7 @@ class ArgExtreme(Primitive):
         x, function = self.x, getattr(op, self.name)
         if self.flatten or x.ndim == 0:
             rank = x.ndim if self.flatten else 1
-            return function(x.reshape([x.size]), 0, dtype=self.dtype).reshape((1,) * rank * self.keepdims)
+            return function(x.flatten(), 0, dtype=self.dtype).reshape((1,) * rank * self.keepdims)
         return (
             None
             if self.dtype == "int64"
