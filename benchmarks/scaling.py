@@ -12,7 +12,7 @@ from benchmarks import harness
 from benchmarks.harness import XPIR, Row, scratch, time_call, time_process
 
 
-def _commands(name: str, model: Path, inputs: dict[str, np.ndarray], is_drawable: bool = True) -> list[Row]:
+def _commands(name: str, model: Path, inputs: dict[str, np.ndarray]) -> list[Row]:
     np.savez(feeds := scratch("feeds.npz"), **inputs)
     first, array = next(iter(inputs.items()))
     split = f"{first}={','.join(['dp'] + ['-'] * (array.ndim - 1))}"
@@ -28,10 +28,11 @@ def _commands(name: str, model: Path, inputs: dict[str, np.ndarray], is_drawable
         "export -o .onnx": ["export", model, "-o", scratch("out.onnx")],
         "export -o .mlir": ["export", model, "-o", scratch("out.mlir")],
         "shard": ["shard", model, "--mesh", "dp=2", "--split", split],
+        "view": ["view", model, "-o", scratch("out.html")],
     }
-    if is_drawable:
-        commands["view"] = ["view", model, "-o", scratch("out.html")]
-    return [Row(f"`xpir {job}`", name, time_process([*XPIR, *command], 1)) for job, command in commands.items()]
+    return [
+        Row(f"`xpir {job}`", name, time_process([*XPIR, *command], 1)) for job, command in commands.items()
+    ]
 
 
 def _calls(name: str, model: Path) -> list[Row]:
@@ -53,7 +54,7 @@ def measure() -> list[Row]:
     models["10,000 ops"] = harness.transformer(10_000), tokens
     rows = [row for name, (model, inputs) in models.items() for row in _commands(name, model, inputs)]
     rows += [row for name, (model, _) in models.items() for row in _calls(name, model)]
-    rows += _commands("100,000 ops", harness.transformer(100_000), tokens, is_drawable=False)
+    rows += _commands("100,000 ops", harness.transformer(100_000), tokens)
     rows += _commands("2 GB of weights", harness.heavy_model(2000), {"x": np.ones((2, 2048), "float32")})
     jobs = list(dict.fromkeys(row.job for row in rows))
     return sorted(rows, key=lambda row: jobs.index(row.job))

@@ -63,8 +63,15 @@ def test_grad_ops_match_paddles():
             except (UnsupportedError, TypeError, oracle.PaddleError):  # refused, or not to be made this way
                 continue
             compared.add(call.name)
+            filled = {
+                name: x for name, x in call.expected.items() if x is not None
+            }  # Paddle may leave some out
+            held = call.but(
+                tolerance=max(sample.tolerance or 0, 1e-4),
+                reference=lambda _held=filled, **_: tuple(_held.values()),
+            )
             try:
-                call.but(tolerance=max(sample.tolerance or 0, 1e-4)).assert_matches(outputs)
+                held.assert_matches({f"out{i}": outputs[name] for i, name in enumerate(filled)})
             except AssertionError:
                 wrong.append(label)
     assert wrong == []

@@ -124,3 +124,15 @@ def test_the_page_in_a_browser(tmp_path):
         page.click("#op0")
         assert page.title() == "program" and ODD_NAMES[0] in page.text_content("pre")
         assert errors == [] and len(requests) == 2
+
+
+def test_a_long_program_keeps_every_edge(tmp_path):
+    with Builder() as builder:
+        x = y = builder.input("x", [2])
+        for _ in range(1600):
+            y = op.relu(y)
+        builder.output("y", x + y)
+    xpir.Program(builder.module).view(path := tmp_path / "m.svg")
+    _, sides, root = drawn(path)
+    assert (np.diff(sides[:, 1]) > 0).all()
+    assert len(root.findall("{*}path")) == 1603
