@@ -41,6 +41,8 @@ def grad_call(sample):
         return None
     if sample.lacks or sample.reference or sample.draws or sample.results or not has_gradient(sample):
         return None
+    if not all(np.isfinite(x).all() for x in sample.inputs.values()):
+        return None
     results = dict(zip([result.name for result in forward.results], sample.evaluate().values(), strict=False))
     first = next(iter(results.values()))
     seed = next(operand.name for operand in signature.operands if operand.name.endswith("_grad"))

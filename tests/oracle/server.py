@@ -94,6 +94,7 @@ def serve(client):
 
 
 if __name__ == "__main__":
-    importlib.import_module("paddle")
+    # Its crash handler allocates, and so hangs where the crash is inside the allocator.
+    importlib.import_module("paddle").disable_signal_handler()
     serve(Connection(int(sys.argv[1])))
     os._exit(0)  # Paddle's own exit handlers take a while
