@@ -56,7 +56,10 @@ def survey(shapes: Shapes) -> Survey:
             # The linalg export lowers whole arrays, with no form for each op.
             own, missing = [], set() if definition.has("onnx") else set[Form](["onnx"])
         elif operation in shapes.unresolved:  # a definition may still run where it gives no shape
-            own, missing = [], set(FORMS) - ({"kernel"} if definition else set())
+            own, missing = (
+                [],
+                set(FORMS) - ({"kernel"} if definition or operation.name.startswith("pir_cf.") else set()),
+            )
         elif signature is None or definition is None:
             continue
         else:

@@ -15,6 +15,7 @@ from xpir.dialects.weights import weights_of
 from xpir.errors import UnsupportedError, XpirError
 from xpir.ops.interface import INPUTS, OUTPUTS, WEIGHTS
 from xpir.ops.tensor import Opaque, Tensor, Value, tensors_in
+from xpir.runtime.appending import Append, is_append
 from xpir.runtime.calls import Call, Kernels, assign, borrowed, freeze
 from xpir.runtime.chains import Chain
 from xpir.runtime.formulas import Formula, formula_of
@@ -56,7 +57,7 @@ class Planner:
         self.frame: list[Value] = [self._constants.get(key) for key in self._slots]  # pyright: ignore
 
     def _slot(self, key: SSAValue | Operation | str) -> int:
-        """Values, outputs (by their op) and weights that change (by name) each have one."""
+        """Values, outputs and growing buffers (by their op), and weights that change (by name) each have one."""
         return self._slots.setdefault(key, len(self._slots))
 
     def _may_change(self, value: SSAValue) -> bool:
@@ -116,6 +117,8 @@ class Planner:
             call = Call(op, self._constants, self._kernels)
             if self._fold_call(call):
                 return None
+            if is_append(call, self._constants):
+                return Step([op], Append(call, self._slot(op)), self._operands(op), self._results(op))
             formula = formula_of(call, self._constants)
             return self._call_step(call) if formula is None else _Link(call, formula)
         regions = [self._plan(region.first_block) for region in op.regions]

@@ -1,6 +1,6 @@
 """A program's backward pass, added to the program."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -13,21 +13,21 @@ from xpir.builder import Emitter
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import to_python
 from xpir.dialects.base import STOP_GRADIENT, flag_of
-from xpir.dialects.create import describe, op_name, signature_of
+from xpir.dialects.create import describe
 from xpir.dialects.pir import LATEST_VERSION, file_header, set_file_header
-from xpir.dialects.pir_cf import PyLayerOp
-from xpir.errors import InputError
+from xpir.errors import InputError, UnsupportedError
 from xpir.ops import op
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.autodiff.tape import Tape, or_zeros
-from xpir.ops.context import current
 from xpir.ops.dtypes import is_inexact
 from xpir.ops.interface import GRADIENT, OUTPUTS, input_name, outputs_of, require_name, weight_name
-from xpir.ops.replay import Replay
-from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors
+from xpir.ops.tensor import Tensor
 from xpir.transforms import run_pipeline
+from xpir.transforms.dce import remove_dead_ops
 from xpir.transforms.erase_placements import restate_placements
+from xpir.transforms.forward_pass import record
 from xpir.transforms.gains import move_gains
+from xpir.transforms.loop_values import drop_unread_values
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,13 @@ class Grad(ModulePass):
         # On a copy, so that a refusal leaves the program as it was.
         copy = op.clone()
         run_pipeline(copy, "kernel-to-pd-op,remove-inplace")
+        updates, old = _parameter_updates(copy), set(all_ops(copy))
         self._differentiate(copy)
+        for update in updates:  # the backward pass must see the weights that the forward pass saw
+            update.detach()
+            copy.body.block.add_op(update)
         restate_placements(copy)
-        run_pipeline(copy, "cse,dce")
+        _tidy(copy, old)
         op.body.detach_block(0)
         op.body.add_block(copy.body.detach_block(0))
         op.location = copy.location  # which holds the weights
@@ -65,7 +69,7 @@ class Grad(ModulePass):
         if not self.stop_gradient:  # the flags belong to the values in between
             move_gains(emitter, set(sources.values()))
         tape = Tape(emitter, sources.values())
-        _record(tape, emitter, self.stop_gradient)
+        record(tape, emitter, self.stop_gradient)
 
         outputs, taken = outputs_of(module), set(named) | set(outputs_of(module))
         last = next((x for x in reversed(module.ops) if input_name(x)), None)
@@ -84,6 +88,34 @@ class Grad(ModulePass):
                     gradient = op.assign(or_zeros(gradient, source).reshape(source.shape))
                     emitter.new_output(_unused(name, taken), gradient, len(outputs))
                     outputs[name + GRADIENT] = gradient.value
+
+
+def _tidy(module: ModuleOp, old: Container[Operation]) -> None:
+    run_pipeline(module, "cse,dce")
+    for loop in [x for x in reversed(all_ops(module)) if x.name == "pir_cf.while" and x not in old]:
+        drop_unread_values(loop)
+    remove_dead_ops(module)
+    # Paddle's predictor merges two copies of one value and then loses an output, but not a copy of a copy.
+    latest: dict[SSAValue, SSAValue] = {}
+    for each in module.ops:
+        if each.name == "pd_op.assign" and any(use.operation.name in OUTPUTS for use in each.results[0].uses):
+            source = each.operands[0]
+            each.operands[0], latest[source] = latest.get(source, source), each.results[0]
+
+
+def _parameter_updates(module: ModuleOp) -> list[Operation]:
+    """The ops that set a parameter. Each must be the last to touch it."""
+    updates: dict[str, Operation] = {}
+    for each in all_ops(module):
+        makers = [x.owner for x in each.operands if isinstance(x.owner, Operation)]
+        for name in filter(updates.__contains__, map(weight_name, [each, *makers])):
+            cause = f"parameter {name!r} is read after it is set, which has no gradient"
+            raise UnsupportedError(cause, place=describe(each))
+        if each.name == "pir.set_parameter":
+            if each.parent is not module.body.block:
+                raise UnsupportedError("a region that sets a parameter has no gradient", place=describe(each))
+            updates[str(to_python(each.attributes["parameter_name"]))] = each
+    return [each for each in module.ops if each.name == "pir.set_parameter"] if updates else []
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -121,62 +153,3 @@ def _gather_parameters(module: ModuleOp) -> None:
             if each.parent is not module.body.block:
                 each.detach()
                 Rewriter.insert_op(each, InsertPoint.at_start(module.body.block))
-
-
-class _Forward(Replay):
-    """Runs ops on the tape. Values that it does not hold itself are the program's."""
-
-    def __init__(self, shapes: Shapes, honours_flags: bool) -> None:
-        super().__init__()
-        self.shapes, self.honours_flags = shapes, honours_flags
-
-    def read(self, value: SSAValue) -> Value:
-        return self.values[value] if value in self.values else self.shapes[value]
-
-    def operation(self, operation: Operation, operands: list[Value]) -> Sequence[Value]:
-        results, tape = super().operation(operation, operands), current()
-        if not self.honours_flags or not isinstance(tape, Tape) or signature_of(operation) is None:
-            return results
-        with tape.inner:  # off the tape, a copy is a constant
-            pairs = zip(operation.results, results, strict=True)
-            stopped = [
-                (value, flag_of(result, STOP_GRADIENT) and tape.is_active(value)) for result, value in pairs
-            ]
-            return [map_tensors(op.assign, value) if stops else value for value, stops in stopped]
-
-
-def _has_own_backward(operation: Operation) -> bool:
-    """That function need not be the derivative of the body, as in a straight-through estimator."""
-    return isinstance(operation, PyLayerOp) and to_python(operation.attributes["backward_function_id"]) != -1
-
-
-def _record(tape: Tape, emitter: Emitter, honours_flags: bool) -> None:
-    """Emit each op that depends on a source again, through the tape, in place of the old one."""
-    shapes = emitter.shapes
-    forward = _Forward(shapes, honours_flags)
-    # A tensor array or a stack is filled in place, so what is read from it may be active when it is not.
-    is_stored = False
-    for each in list(shapes.module.ops):
-        inside = [each, *all_ops(each)]
-        read = [shapes[x] for inner in inside for x in inner.operands]
-        storing = [x for x in inside if any(isinstance(shapes[value], Opaque) for value in x.operands)]
-        is_active = tape.is_active(read) or (is_stored and any(x in shapes.unresolved for x in storing))
-        is_stored |= is_active and bool(storing)
-        if each.name in OUTPUTS or not each.results or not is_active:
-            continue
-        with emitter.before(each), tape:
-            if stuck := next((x for x in inside if x in shapes.unresolved or _has_own_backward(x)), None):
-                results = [shapes[result] for result in each.results]
-                cause = shapes.unresolved.get(stuck, "its backward is a Python function, which no file holds")
-                cause = f"{op_name(stuck)} has no gradient: {cause}"
-                tape.refuse(read, results, cause if stuck is each else f"{describe(stuck)}: {cause}")
-                continue
-            if each.name.startswith("pd_dist."):  # a placement stays, and its gradient is the identity
-                tape.record(read, shapes[each.results[0]], lambda gradients: gradients)
-                continue
-            # A region runs again for the gradient, after the op itself is gone.
-            results = forward.operation(
-                each.clone() if each.regions else each, [shapes[x] for x in each.operands]
-            )
-            with emitter:
-                emitter.replace(each, results)
