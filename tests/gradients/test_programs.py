@@ -70,7 +70,22 @@ def branch_in_loop(x, w):
     return while_loop(op.sum(x) < 100, [scalar(0, "int64"), x], step)[1]
 
 
+def convolutions(x, w):
+    image, vector = x.reshape((1, 1, x.shape[0], 3)), w.reshape([3])
+    y = op.conv2d(image, (vector[:, None] * vector).reshape((3, 1, 1, 3)), [1, 1], [1, 1])
+    y = op.depthwise_conv2d(
+        op.tanh(y), op.cos(vector[:, None] - vector).reshape((3, 1, 3, 1)), [1, 1], [1, 0], groups=3
+    )
+    return op.sin(op.conv2d_transpose(y, vector.reshape((3, 1, 1, 1)), [2, 2]))
+
+
+def complex_arithmetic(x, w):
+    z = op.complex(x, x * w)
+    return abs(op.exp(z) * z + z / (z * z + 3)) + op.imag(op.sin(z))
+
+
 FUNCTIONS = {
+    "convolutions": convolutions,
     "broadcast": lambda x, w: op.tanh(x * w + w) * x,
     "lists": lambda x, w: op.stack([part * op.sum(w) for part in op.split(x * x, [1, 2], 1)[1:] * 2]),
     "then": lambda x, w: cond(op.sum(x) < 100, lambda: [op.softmax(x * w, 1)], lambda: [x])[0],
@@ -94,6 +109,56 @@ def test_first_derivatives_run_everywhere(name):
 def test_second_derivatives(name):
     backward, inputs, _ = assert_matches_differences(built(FUNCTIONS[name]), {"x": X, "w": W})
     assert_matches_differences(backward, inputs)
+
+
+def test_complex_arithmetic():
+    assert_matches_differences(built(complex_arithmetic), {"x": X, "w": W})
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_gains_after_a_convolution(is_shared):
+    shapes = {
+        "x": (2, 2, 4, 4),
+        "w": (3, 2, 3, 3),
+        "bias": (3, 1, 1),
+        "gain": (1,),
+        "mean": (3,),
+        "scale": (3,),
+    }
+    with Builder() as builder:
+        x, w, bias, gain, mean, scale = (builder.input(*item, "float64") for item in shapes.items())
+        y = gain * (op.conv2d(x, w) + bias)
+        z = op.batch_norm(y, mean, scale * scale, scale, None, True, 0.9, 0.1, "NCHW", False, False)[0]
+        builder.output("y", op.tanh(z + y if is_shared else z))
+    inputs = {name: floats(*shape, dtype="float64", seed=i) for i, (name, shape) in enumerate(shapes.items())}
+    backward, _, found = assert_matches_differences(program := xpir.Program(builder.module), inputs)
+    assert_close(found["y"], program.compile()(inputs)["y"], 1e-12)
+    (convolution,) = (each for each in backward.module.ops if each.name == "pd_op.conv2d")
+    assert convolution.operands[1].owner.name == "pd_op.multiply"
+
+
+def test_a_loop_keeps_only_what_its_gradient_reads():
+    loop = next(each for each in built(repeated).grad().module.ops if each.regions)
+    histories = [x for x in loop.result_types if len(x.get_shape()) == 3]
+    assert len(histories) == 1  # that of y, and not of the total
+
+
+def test_an_optimised_loop_runs_in_paddle():
+    def step(x, w):
+        return lambda i, y: [i < 2, i + 1, op.concat([y[:, 1:] * w[:2], op.sin(y[:, :1])], 1)]
+
+    program = built(lambda x, w: while_loop(op.sum(x) < 100, [scalar(0, "int64"), x], step(x, w))[1])
+    backward, inputs, found = assert_matches_differences(program, {"x": X, "w": W})
+    assert_outputs_close(run_in_paddle(backward.optimised(), inputs), found, 1e-9)
+
+
+def test_paddles_predictor_gives_two_equal_gradients(tmp_path):
+    with Builder() as builder:
+        builder.output("y", op.exp(builder.input("x", [2]) + builder.parameter("w", np.float32([0, 1]))))
+    xpir.Program(builder.module).grad().save(path := tmp_path / "grad.json")
+    found = oracle.run(path, {"x": np.zeros(2, "float32"), "y@GRAD": np.ones(2, "float32")}, "predictor")
+    for name in ("x@GRAD", "w@GRAD"):
+        assert_close(found[name], np.exp(np.float32([0, 1])))
 
 
 def test_a_size_that_turns_out_to_be_one_is_summed_over():

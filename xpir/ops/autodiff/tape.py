@@ -35,7 +35,7 @@ class Tape(Tracer):
     def __init__(self, inner: Tracer, sources: Iterable[Tensor], is_repeat: bool = False) -> None:
         """`is_repeat` says that these calls have run before, and must give the same values again."""
         super().__init__(inner.scope)
-        self.inner = inner
+        self.inner, self.is_for_paddle = inner, inner.is_for_paddle
         self.active = set(sources)
         self.entries: list[Entry] = []
         self._is_repeat = is_repeat

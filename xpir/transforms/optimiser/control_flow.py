@@ -69,6 +69,20 @@ class HoistInvariants(Optimisation):
                             (flag is not None and flag.all()) or _cannot_fail(each, program)
                         ):
                             _move_before(each, loop)
+                    _rebuild_lists(loop, program)
+
+
+def _rebuild_lists(loop: Operation, program: Editor) -> None:
+    """Paddle frees the members of a list that is made outside a loop, even if the loop reads it."""
+    inside = dict.fromkeys(all_ops(loop))
+    for each in inside:
+        for index, value in enumerate(each.operands):
+            maker = value.owner
+            is_list = isinstance(maker, Operation) and maker.name == "pir_vec.combine"
+            if is_list and maker not in inside and maker not in program.frozen:
+                with program.before(each):
+                    each.operands[index] = program.value_of(program.shapes[value])
+                program.sweep([maker])
 
 
 def _is_invariant(operation: Operation, body: Block, program: Editor) -> bool:
