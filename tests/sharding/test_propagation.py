@@ -243,3 +243,10 @@ def test_grid_sample_needs_no_traffic_on_a_split_batch():
     sharded = sample.program(dynamic=False).shard("dp=2", ["*=dp,-,-,-"])
     assert sharded.report()["collectives"] == []
     sample.assert_matches(run_sharded(sharded, sample.inputs))
+
+
+def test_a_split_passes_through_a_merge_of_broadcast_sizes():
+    def doubled(x, w):
+        return ((x + w).reshape([-1]) * 2).reshape((x + w).shape)
+
+    assert collectives(doubled, "a=4", "?=a,-", (X + X[:, :1]) * 2, (0, 1), x=X, w=X[:, :1]) == []

@@ -6,7 +6,8 @@ on the distributed module, and in the manifest.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -22,7 +23,47 @@ from xpir.ops.interface import GRADIENT, inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
 from xpir.sharding.pieces import at_nominal
 from xpir.sharding.rules import simplest
-from xpir.symbolic import Constraints, Dim, Expr, Unsatisfiable, either, equal, parse, symbols_of
+from xpir.symbolic import (
+    Constraints,
+    Dim,
+    Expr,
+    Unsatisfiable,
+    either,
+    equal,
+    interpret,
+    maximum,
+    minimum,
+    parse,
+    symbols_of,
+)
+
+_ON_SIZES = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "floordiv": operator.floordiv,
+    "min": minimum,
+    "max": maximum,
+}
+
+
+def rewritten(size: Dim, replacement: Callable[[Expr], Dim | None]) -> Dim:
+    """`size`, with each part for which there is a replacement replaced."""
+
+    def leaf(part: Dim) -> Dim | None:
+        if isinstance(part, int):
+            return part
+        found = replacement(part)
+        return part if found is None and part.kind == "symbol" else found
+
+    return size if isinstance(size, int) else interpret(size, leaf, lambda name, a, b: _ON_SIZES[name](a, b))
+
+
+def _broadcasts(sizes: Iterable[Dim]) -> dict[Dim, Dim]:
+    """As text, a broadcast size is a `max`. This leads back from that to each one within `sizes`."""
+    parts: set[Expr] = set()
+    for size in set(sizes):
+        rewritten(size, parts.add)
+    return {rewritten(part, lambda _: None): part for part in parts if part.kind == "broadcast"}
 
 
 def input_symbols(shapes: Shapes) -> dict[str, Dim]:
@@ -37,9 +78,14 @@ def as_text(constraints: Constraints) -> list[str]:
     ]
 
 
-def require_all(constraints: Constraints, texts: Iterable[str], symbols: Mapping[str, Dim]) -> None:
+def require_all(
+    constraints: Constraints, texts: Iterable[str], symbols: Mapping[str, Dim], sizes: Iterable[Dim] = ()
+) -> None:
+    """`sizes` are those of the program that the conditions speak of."""
+    broadcasts = _broadcasts(sizes)
+
     def relation(text: str) -> object:
-        size = parse(text[: -len(" == 0")], symbols)
+        size = rewritten(parse(text[: -len(" == 0")], symbols), broadcasts.get)
         if not text.endswith((" == 0", " >= 0")):
             raise FormatError(f"{text!r} must end in == 0 or >= 0")
         return equal(size, 0) if text.endswith("== 0") else size >= 0
@@ -54,8 +100,9 @@ def require_all(constraints: Constraints, texts: Iterable[str], symbols: Mapping
 def assumptions(shapes: Shapes) -> Constraints:
     """Only those on the inputs' sizes: every rank can know these before it runs."""
     symbols, assumed = input_symbols(shapes), Constraints()
-    stated = shapes.module.attributes.get(ASSUMES)
-    require_all(assumed, () if stated is None else to_python(stated), symbols)
+    if (stated := shapes.module.attributes.get(ASSUMES)) is not None:
+        sizes = (size for x in tensors_in(list(shapes.values.values())) for size in x.shape)
+        require_all(assumed, to_python(stated), symbols, sizes)
     for condition in shapes.constraints.conditions(symbols):
         assumed.require(condition)
     seeds = inputs_of(shapes.module)
@@ -89,7 +136,8 @@ def stated_sharding(type: Attribute, tensor: Tensor, assumed: Constraints) -> Sh
     sharding: Any = sharding_of(type)
     sharding.check(tensor.ndim)
     for axis, (dim, *layout) in sharding.shards():
-        shard = Shard(dim, *map(assumed.simplify, layout))
+        broadcasts = _broadcasts([tensor.shape[dim]])
+        shard = Shard(dim, *(assumed.simplify(rewritten(size, broadcasts.get)) for size in layout))
         sharding = sharding.placed(axis, simplest(shard, tensor.shape[dim], sharding.mesh.shape[axis]))
     return sharding
 

@@ -167,6 +167,8 @@ class Trace:
             for i, operand in enumerate(signature.operands):
                 if not operand.mutable or isinstance(arguments[operand.name], Tensor):
                     arguments[operand.name] = operands[i:] if operand.is_variadic else operands[i]
+            if not recorder.is_settled(arguments, []):
+                return None
             try:
                 returned = recorder.call(signature, arguments)
             except XpirError:

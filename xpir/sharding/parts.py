@@ -108,13 +108,13 @@ class Recorder(ShapeTracer):
             operands, rule, resize = operands_of(signature, arguments), None, None
             call = definition.call(signature.name, arguments)  # pyright: ignore[reportAttributeAccessIssue]
             call.out = as_returned(returned)
-            if self._is_settled(arguments, results) and (factors := call.factors()) is not NotImplemented:
+            if self.is_settled(arguments, results) and (factors := call.factors()) is not NotImplemented:
                 rule, resize = self._rule(factors, operands, results, signature.is_random), factors.resize
             is_heavy = call.flops() not in (0, *(x.size for x in (*results, *operands)))
             self.parts.append(Part(signature, arguments, operands, results, rule, resize, is_heavy))
         return returned
 
-    def _is_settled(self, arguments: Arguments, results: list[Tensor]) -> bool:
+    def is_settled(self, arguments: Arguments, results: list[Tensor]) -> bool:
         """Whether the call's sizes all follow from those of the inputs, and none from data."""
         values = list(arguments.values())
         shapes = [x.shape for x in (*tensors_in(values), *results)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,17 +18,10 @@ from xpir.ops import Shape, Tensor
 from xpir.ops.analysis import infer_shapes, ir_type
 from xpir.ops.inference import ShapeTracer
 from xpir.ops.tensor import map_tensors, tensors_in
+from xpir.sharding.assumptions import rewritten
 from xpir.sharding.calls import Call, Trace
 from xpir.sharding.parts import Part, map_sizes, with_operands
-from xpir.symbolic import Dim, Expr, interpret, maximum, minimum
-
-_ON_SIZES = {
-    "add": operator.add,
-    "mul": operator.mul,
-    "floordiv": operator.floordiv,
-    "min": minimum,
-    "max": maximum,
-}
+from xpir.symbolic import Dim, Expr
 
 
 class Rebuilder(Emitter):
@@ -46,16 +38,12 @@ class Rebuilder(Emitter):
         self.location, self.scope.operation = call.operation.location, call.operation
 
     def dim(self, size: Dim) -> Dim:
-        def leaf(part: Dim) -> Dim | None:
-            if isinstance(part, Expr) and part.kind == "symbol" and part not in self._sizes:
+        def leaf(part: Expr) -> Dim | None:
+            if part.kind == "symbol" and part not in self._sizes:
                 self._sizes[part] = self.unknown(part)
-            return self._sizes.get(part) if isinstance(part, Expr) else part
+            return self._sizes.get(part)
 
-        return (
-            interpret(size, leaf, lambda name, a, b: _ON_SIZES[name](a, b))
-            if isinstance(size, Expr)
-            else size
-        )
+        return rewritten(size, leaf)
 
     def unknown(self, symbol: Expr) -> Dim:
         """A symbol that no tensor here has shown."""
