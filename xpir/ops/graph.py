@@ -39,3 +39,8 @@ class Graph(Protocol):
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
         """Dims as a vector of int64, computed from the shapes of `near` where they can be."""
         ...
+
+
+def is_pointwise_filter(x: Tensor) -> bool:
+    """ONNX Runtime scales and sums a tensor of such a shape twenty times slower than it does a matrix."""
+    return x.shape[2:] == (1, 1) and all(isinstance(size, int) and size >= 16 for size in x.shape[:2])

@@ -20,7 +20,7 @@ from xpir.ops import op
 from xpir.ops.analysis import Shapes, infer_shapes
 from xpir.ops.autodiff.tape import Tape, or_zeros
 from xpir.ops.dtypes import is_inexact
-from xpir.ops.interface import GRADIENT, OUTPUTS, input_name, outputs_of, require_name, weight_name
+from xpir.ops.interface import GRADIENT, input_name, outputs_of, require_name, weight_name
 from xpir.ops.tensor import Tensor
 from xpir.transforms import run_pipeline
 from xpir.transforms.dce import remove_dead_ops
@@ -28,6 +28,7 @@ from xpir.transforms.erase_placements import restate_placements
 from xpir.transforms.forward_pass import record
 from xpir.transforms.gains import move_gains
 from xpir.transforms.loop_values import drop_unread_values
+from xpir.transforms.rewriting import separate_outputs
 
 
 @dataclass(frozen=True)
@@ -95,12 +96,7 @@ def _tidy(module: ModuleOp, old: Container[Operation]) -> None:
     for loop in [x for x in reversed(all_ops(module)) if x.name == "pir_cf.while" and x not in old]:
         drop_unread_values(loop)
     remove_dead_ops(module)
-    # Paddle's predictor merges two copies of one value and then loses an output, but not a copy of a copy.
-    latest: dict[SSAValue, SSAValue] = {}
-    for each in module.ops:
-        if each.name == "pd_op.assign" and any(use.operation.name in OUTPUTS for use in each.results[0].uses):
-            source = each.operands[0]
-            each.operands[0], latest[source] = latest.get(source, source), each.results[0]
+    separate_outputs(module)
 
 
 def _parameter_updates(module: ModuleOp) -> list[Operation]:

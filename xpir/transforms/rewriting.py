@@ -1,9 +1,11 @@
 """Quick edits, for passes that make many and need no rewriter to hear of them."""
 
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 
 from xpir.dialects.attributes import from_python, to_python
 from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
+from xpir.dialects.create import make_op
 
 
 def replace_uses(old: SSAValue, new: SSAValue) -> None:
@@ -35,3 +37,15 @@ def add_result(op: Operation, type: Attribute, stop_gradient: bool) -> OpResult:
             op.attributes[name] = from_python((*to_python(op.attributes[name]), flag), "bool[]")
     op.results = SSAValues((*op.results, OpResult(type, op, len(op.results))))
     return op.results[-1]
+
+
+def separate_outputs(module: ModuleOp) -> None:
+    """Paddle's predictor cannot fetch one value twice, and merges equal ops, so copies form a chain."""
+    latest: dict[SSAValue, SSAValue] = {}
+    for fetch in [each for each in module.ops if each.name == "pd_op.fetch"]:
+        value = fetch.operands[0]
+        if value in latest and isinstance(value.type, TensorType):
+            copy = make_op("pd_op.assign", [latest[value]], {}, [value.type])
+            module.body.block.insert_op_before(copy, fetch)
+            fetch.operands = copy.results
+        latest[value] = fetch.operands[0]

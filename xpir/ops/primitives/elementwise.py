@@ -22,6 +22,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import REAL_PART, is_complex, is_inexact, is_integer, promote
 from xpir.ops.factors import axes, broadcast_axes
+from xpir.ops.graph import is_pointwise_filter
 from xpir.ops.kernels.selection import select
 from xpir.symbolic import Dim
 
@@ -125,6 +126,9 @@ class Elementwise(Primitive):
         form = self.member.onnx
         if form is None:
             return NotImplemented
+        if self.name == "multiply" and self.x.shape != self.y.shape and is_pointwise_filter(self.out):
+            x, y = (each.reshape(each.shape[:-2]) for each in self.operands)
+            return (x * y).reshape(self.out.shape)
         return g.node(form, *self.operands) if isinstance(form, str) else form(g, *self.operands)
 
 

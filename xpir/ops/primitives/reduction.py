@@ -23,6 +23,7 @@ from xpir.ops import (
 )
 from xpir.ops.dtypes import highest, is_float, lowest, wide
 from xpir.ops.factors import axes
+from xpir.ops.graph import is_pointwise_filter
 from xpir.ops.kernels.summation import summed
 from xpir.symbolic import Dim, maximum, minimum
 
@@ -90,6 +91,9 @@ class Reduction(Primitive):
         return b.reshape(total, self.out.shape)
 
     def onnx(self, g: Graph) -> Any:
+        if self.name == "sum" and is_pointwise_filter(self.x) and self.reduced[0] < 2:
+            flat = self.x.reshape(self.x.shape[:2])
+            return op.sum(flat, [axis for axis in self.reduced if axis < 2]).reshape(self.out.shape)
         return reduce_node(g, self.onnx_type, self.x, self.reduced, self.keepdim)
 
 

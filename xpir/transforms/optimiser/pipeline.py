@@ -4,11 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from xpir.dialects.create import make_op
 from xpir.errors import UnsupportedError
 from xpir.ops.graph import UNFOLDED
 from xpir.transforms import run_pipeline
@@ -25,6 +23,7 @@ from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
 from xpir.transforms.optimiser.targets import TuneForOnnx, TuneForPaddle
 from xpir.transforms.optimiser.upsampling import ConvolveBeforeUpsampling, ExpandTransposed
 from xpir.transforms.optimiser.winograd import Winograd
+from xpir.transforms.rewriting import separate_outputs
 
 _TIDY = (InlineBranches, HoistInvariants, DropIdentities, MergeLayouts, RecogniseOps)
 _FOLD = (FoldAffine, MergeLayers, MergeSiblings)
@@ -59,16 +58,4 @@ class Optimize(ModulePass):
         CommonSubexpressionElimination().apply(ctx, op)
         remove_dead_ops(op)
         if self.target == "paddle":
-            _separate_outputs(op)
-
-
-def _separate_outputs(module: ModuleOp) -> None:
-    """Paddle's predictor cannot fetch one value twice, and merges equal ops, so copies form a chain."""
-    latest: dict[SSAValue, SSAValue] = {}
-    for fetch in [each for each in module.ops if each.name == "pd_op.fetch"]:
-        value = fetch.operands[0]
-        if value in latest and isinstance(value.type, TensorType):
-            copy = make_op("pd_op.assign", [latest[value]], {}, [value.type])
-            module.body.block.insert_op_before(copy, fetch)
-            fetch.operands = copy.results
-        latest[value] = fetch.operands[0]
+            separate_outputs(op)
