@@ -1,5 +1,8 @@
 """The errors that users see: each says where and why, and never needs a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class XpirError(Exception):
     """Bad input or an impossible request. The command line prints it and exits 1."""
@@ -48,3 +51,13 @@ class MissingExtraError(XpirError):
 
 class PipelineError(XpirError):
     """A pipeline names a pass or an option that does not exist, or breaks xDSL's syntax."""
+
+
+@contextmanager
+def in_file(file: str | None) -> Iterator[None]:
+    """An error that names no file yet is about this one."""
+    try:
+        yield
+    except XpirError as error:
+        error.file = error.file or file
+        raise

@@ -14,6 +14,7 @@ from xpir.dialects.pir import ParameterOp, file_header
 from xpir.dialects.types import shape_of
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import Shapes, infer_shapes
+from xpir.ops.definition import Form
 from xpir.ops.input_sizes import InputSizes
 from xpir.ops.interface import inputs_of, outputs_of
 from xpir.ops.survey import survey
@@ -21,7 +22,7 @@ from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim, bounds, symbols_of
 from xpir.transforms import run_pipeline
 
-_TARGETS = {"run": "kernel", "onnx": "onnx", "mlir": "linalg"}
+_TARGETS: dict[str, Form] = {"run": "kernel", "onnx": "onnx", "mlir": "linalg"}
 
 
 class _Formulas:
@@ -72,6 +73,6 @@ def summarise(module: ModuleOp) -> dict[str, Any]:
     flops, lacking = survey(shapes)
     return facts | {
         "flops": flops if flops is None or isinstance(flops, int) else str(flops),
-        "targets": {target: not lacking[form] for target, form in _TARGETS.items()},  # pyright: ignore
-        "unsupported": {target: lacking[form] for target, form in _TARGETS.items()},  # pyright: ignore
+        "targets": {target: not lacking[form] for target, form in _TARGETS.items()},
+        "unsupported": {target: lacking[form] for target, form in _TARGETS.items()},
     }

@@ -7,22 +7,13 @@ import pytest
 import xpir
 from tests import oracle
 from tests.compare import assert_outputs_close
+from tests.runtime.test_tensor_arrays import exported, growing_loop
 from xpir.runtime.compiled.onnx_runtime import load
 
 
 def rewriting_loop(paddle, x, n):
-    array, zero = paddle.tensor.create_array("float32"), paddle.zeros([1], "int64")
-    paddle.tensor.array_write(paddle.exp(x), zero, array)
-
-    def body(i):
-        last = paddle.tanh(paddle.tensor.array_read(array, i)) + 1
-        paddle.tensor.array_write(last, i + 1, array)
-        paddle.tensor.array_write(paddle.sin(last), i, array)
-        return [i + 1]
-
-    paddle.static.nn.while_loop(lambda i: i < n, body, [paddle.zeros([1], "int64")])
-    join = paddle.tensor.manipulation.tensor_array_to_tensor
-    return join(array, 1)[0], join(array, 0, use_stack=True)[0], paddle.tensor.array_length(array)
+    joined, _, stacked, _, length = growing_loop(paddle, x, n)
+    return joined, stacked, length
 
 
 def carried_array(paddle, x, n):
@@ -55,7 +46,7 @@ def copy_and_pop(paddle, x, n):
 
 @pytest.mark.parametrize("build", [rewriting_loop, carried_array, copy_and_pop])
 def test_against_paddle(build, tmp_path):
-    source = oracle.export(build, {"x": ([-1, 3], "float32"), "n": ([1], "int64")}, tmp_path / "m.json")
+    source = exported(build, tmp_path)
     xpir.load(source).export(path := tmp_path / "m.onnx")
     onnx.checker.check_model(path, full_check=True)
     run = load(path, threads=1)

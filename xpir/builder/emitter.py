@@ -17,7 +17,7 @@ from xpir.dialects.weights import add_weight
 from xpir.ops.analysis import ListItem, Shapes, ir_type
 from xpir.ops.context import op
 from xpir.ops.definition import Arguments, as_results, checked_definition
-from xpir.ops.dtypes import array_of, is_float
+from xpir.ops.dtypes import array_of, exceeds_double, is_float
 from xpir.ops.inference import infer, join, settle_loop
 from xpir.ops.interface import make_input, make_output
 from xpir.ops.replay import arguments_of
@@ -182,7 +182,7 @@ class Emitter(Tracer):
             dtype = arguments["dtype"]
         if array_of(value, dtype).item() != value and not (near and near[0].dtype == dtype):
             dtype = "int64" if isinstance(value, int) else "float64"  # the usual dtype would round it
-        if isinstance(value, complex) or (isinstance(value, int) and abs(value) > 2**53):
+        if exceeds_double(value):
             return self.constant(np.array([value]))
         return op.full([1], float(value), dtype)
 

@@ -1,14 +1,13 @@
 """`xpir diff`."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from xpir.cli.arguments import add_model, open_model
 from xpir.cli.feeds import add_feeds, read_feeds, type_text
 from xpir.cli.terminal import paint, print_table, printable, working
-from xpir.errors import UnsupportedError, XpirError
+from xpir.errors import UnsupportedError, in_file
 from xpir.runtime.engines import NUMPY
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def run(args: Namespace) -> int:
         runner = first.compile(optimise=False)
         feeds = read_feeds(args.input, runner.input_names)
         expected = runner(feeds)
-    with _blaming(args.other):
+    with in_file(args.other):
         second = first if args.other is None else open_model(args.other)
         with working("running the second"):
             actual = second.compile(args.engine, optimise=False)(feeds)
@@ -64,20 +63,11 @@ def run(args: Namespace) -> int:
         return 0
     with working("finding where they part"):
         ours, outputs = trace(first.module, feeds), outputs_of(first.module)
-        with _blaming(args.other):
+        with in_file(args.other):
             theirs = trace(second.module, feeds, args.engine)
         parting = find_parting(ours, theirs, [outputs[name] for name in wrong], args.tolerance)
     print(paint("differ", "red") + ("" if parting is None else printable(_parting_text(parting))))
     return 1
-
-
-@contextmanager
-def _blaming(path: str | None) -> Iterator[None]:
-    try:
-        yield
-    except XpirError as error:
-        error.file = error.file or path
-        raise
 
 
 def _paired(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

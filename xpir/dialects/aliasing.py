@@ -165,6 +165,11 @@ def may_be_written(value: SSAValue, effort: float = float("inf")) -> bool:
     return False
 
 
+def defined_values(op: Operation) -> list[SSAValue]:
+    """The op's results, and the arguments of its own blocks."""
+    return [*op.results, *(value for region in op.regions for block in region.blocks for value in block.args)]
+
+
 def all_ops(root: Operation) -> list[Operation]:
     """The ops inside `root`, in the order of `root.walk()` and several times faster."""
     ops = []

@@ -6,9 +6,10 @@ from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from xpir import limits
+from xpir.dialects.aliasing import defined_values
 from xpir.dialects.attributes import LAYOUTS
 from xpir.dialects.base import PirOp
-from xpir.dialects.create import describe, is_unknown
+from xpir.dialects.create import describe
 from xpir.dialects.pd_dist import verify_distribution
 from xpir.dialects.pir import LATEST_VERSION, TRAINABLE, VERSION, ParameterOp, file_header
 from xpir.dialects.types import TENSOR_WRAPPERS, dtype_of, shape_of, storage_of
@@ -18,17 +19,13 @@ _ANY_NAME = {"parameter_name": None}  # Parameters that differ only in name shar
 
 
 def verify(module: ModuleOp) -> None:
-    """Raises VerifyError or LimitError at the first fault. Unknown ops pass: see `unknown_ops`."""
+    """Raises VerifyError or LimitError at the first fault. Unknown ops pass."""
     version, trainable = file_header(module)
     if type(version) is not int or not 1 <= version <= LATEST_VERSION or type(trainable) is not bool:
         raise VerifyError(f"{VERSION} must be 1 to {LATEST_VERSION}, and {TRAINABLE} true or false")
     if len(module.body.blocks) != 1:
         raise VerifyError(f"a program is one block, not {len(module.body.blocks)}")
     _Verifier().check_region(module.body, 0)
-
-
-def unknown_ops(module: ModuleOp) -> list[Operation]:
-    return [op for op in module.walk() if is_unknown(op)]
 
 
 class _Verifier:
@@ -81,8 +78,7 @@ class _Verifier:
 
     def _check_op(self, op: Operation) -> None:
         try:
-            arguments = [arg for region in op.regions for block in region.blocks for arg in block.args]
-            for value in (*op.results, *arguments):
+            for value in defined_values(op):
                 if id(value.type) not in self.good_types:
                     _check_type(value.type)
                     self.good_types.add(id(value.type))

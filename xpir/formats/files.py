@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from xpir.dialects.verify import verify
 from xpir.dialects.weights import weights_of
-from xpir.errors import FormatError, UnsupportedError, WeightsError, XpirError
+from xpir.errors import FormatError, UnsupportedError, WeightsError, in_file
 from xpir.formats.atomic import finish_pair, pending_files, write_file, write_pair
 from xpir.formats.identify import why_not_a_program
 from xpir.formats.stored_weights import UsedWeights, open_weights
@@ -109,19 +109,17 @@ def parse_program(data: bytes, suffix: str = "") -> ModuleOp:
 
 def load_model(path: Path) -> ModuleOp:
     """The verified program in a file or on standard input, with the weights beside it."""
-    is_file = path != STANDARD_INPUT
     try:
-        if is_file:
+        if path == STANDARD_INPUT:
+            with in_file("standard input"):
+                return parse_program(sys.stdin.buffer.read(), path.suffix)
+        with in_file(str(path)):
             finish_pair(path, weights_path(path))
-        module = parse_program(path.read_bytes() if is_file else sys.stdin.buffer.read(), path.suffix.lower())
-        if is_file:
+            module = parse_program(path.read_bytes(), path.suffix.lower())
             open_weights(module, weights_path(path))
         return module
     except OSError as error:
         raise FormatError(f"cannot read: {error.strerror}", file=str(path)) from None
-    except XpirError as error:
-        error.file = error.file or (str(path) if is_file else "standard input")
-        raise
 
 
 def format_program(module: ModuleOp, suffix: str, *, generic: bool = False) -> str:

@@ -13,7 +13,7 @@ from xdsl.utils.target import Target
 
 from xpir.dialects.syntax import give_name_hints
 from xpir.dialects.verify import verify
-from xpir.errors import XpirError
+from xpir.errors import XpirError, in_file
 from xpir.formats.files import format_program, parse_program, save_model, weights_path
 from xpir.formats.stored_weights import open_weights
 
@@ -22,9 +22,9 @@ from xpir.formats.stored_weights import open_weights
 def reported(file: str | None = None) -> Iterator[None]:
     """Ends the tool with a message, where xDSL would show a traceback."""
     try:
-        yield
+        with in_file(file):
+            yield
     except XpirError as error:
-        error.file = error.file or file
         raise SystemExit(f"error: {error}") from None
 
 

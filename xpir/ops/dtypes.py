@@ -71,3 +71,8 @@ def array_of(values: Any, dtype: str) -> np.ndarray:
             return np.where(array >= 2.0**63, highest(dtype), array.astype(np.int64))
     with np.errstate(all="ignore"):
         return array.astype(numpy_dtype(dtype))
+
+
+def exceeds_double(value: Any) -> bool:
+    """Whether a double, which is what `full` holds, may lose some of this number."""
+    return isinstance(value, complex) or (isinstance(value, int) and abs(value) > 2**53)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from xpir.dialects.attributes import to_python
 from xpir.dialects.create import make_op, op_name
@@ -34,7 +34,7 @@ def output_name(operation: Operation) -> str | None:
     return _name(operation, OUTPUTS)
 
 
-def inputs_of(module: ModuleOp) -> dict[str, SSAValue]:
+def inputs_of(module: ModuleOp) -> dict[str, OpResult]:
     """By name, in order."""
     return {name: each.results[0] for each in module.ops if (name := input_name(each)) is not None}
 

@@ -15,7 +15,7 @@ from xpir.dialects.catalog import REQUIRED, Operand, Signature
 from xpir.errors import ShapeError
 from xpir.ops.context import ACTIVE, op
 from xpir.ops.definition import Arguments, as_returned
-from xpir.ops.dtypes import array_of, dtype_for, dtype_name, is_inexact, is_integer
+from xpir.ops.dtypes import array_of, dtype_for, dtype_name, exceeds_double, is_inexact, is_integer
 from xpir.ops.tensor import Tensor, Value, dims_array, tensors_in
 from xpir.symbolic import Constraints, Dim, Expr, interpret
 
@@ -166,8 +166,8 @@ class Tracer:
             value = self.sizes([value])
         if isinstance(value, Tensor):
             return value.reshape(()).astype(dtype)
-        if isinstance(value, complex) or (isinstance(value, int) and abs(value) > 2**53):
-            return self.constant(array_of(value, dtype))  # `full` holds a double
+        if exceeds_double(value):
+            return self.constant(array_of(value, dtype))
         return op.full([], float(value), dtype)
 
     def constant(self, array: np.ndarray) -> Tensor:

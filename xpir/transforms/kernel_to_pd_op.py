@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
 from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
-from xpir.dialects.aliasing import all_ops
+from xpir.dialects.aliasing import all_ops, defined_values
 from xpir.dialects.attributes import to_python
 from xpir.dialects.base import PERSISTABLE, STOP_GRADIENT
 from xpir.dialects.create import create_op, describe
@@ -35,7 +35,7 @@ def lift_kernels(module: ModuleOp) -> None:
         if isinstance(op, OneDnnKernelOp):
             _refuse_fusions(op)
     for op in ops:
-        for value in (*op.results, *(arg for region in op.regions for b in region.blocks for arg in b.args)):
+        for value in defined_values(op):
             value._type = _unplaced(value.type)
         if isinstance(op, KernelOp):
             _lift(op)

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType, TupleType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from xpir.dialects.aliasing import all_ops, written_values
+from xpir.dialects.aliasing import all_ops, defined_values, written_values
 from xpir.dialects.attributes import PLACE_KINDS, from_python, to_python
 from xpir.dialects.catalog import Signature
 from xpir.dialects.create import create_op, describe, op_name, op_numbers, signature_of
@@ -49,7 +49,7 @@ def lower_to_kernels(shapes: Shapes, registry: Registry, numbers: Mapping[Operat
         value: shapes.type_of(value) if value in shapes.values else value.type
         for op in ops
         if not isinstance(op, KernelOp)
-        for value in (*op.results, *(arg for region in op.regions for b in region.blocks for arg in b.args))
+        for value in defined_values(op)
     }
     kernels = _select_kernels(ops, types, shapes, registry)
     for value, type in types.items():

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.attributes import from_python
 from xpir.dialects.create import counted_ops, describe, op_name, paddle_name
+from xpir.dialects.pir import NullOp
+from xpir.dialects.pir_vec import CombineOp
 from xpir.dialects.types import dtype_of, shape_of, with_shape
 from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.errors import InputError, XpirError
@@ -34,9 +36,8 @@ from xpir.transforms.rewriting import erase, replace_uses
 
 def _declare(value: SSAValue, shape: Sequence[int]) -> None:
     value._type = with_shape(value.type, shape)
-    attributes = value.owner.attributes  # pyright: ignore[reportAttributeAccessIssue]
-    if "shape" in attributes:
-        attributes["shape"] = from_python(tuple(shape), "IntArray")
+    if isinstance(value, OpResult) and "shape" in value.op.attributes:
+        value.op.attributes["shape"] = from_python(tuple(shape), "IntArray")
 
 
 def set_shapes(module: ModuleOp, shapes: Mapping[str, Sequence[int | None]]) -> None:
@@ -106,10 +107,8 @@ def cut_before(module: ModuleOp, name: str) -> None:
     if cut.parent is not module.body.block:
         raise InputError("it is inside a region, where a program cannot be cut", place=describe(cut))
     for value in cut.operands:
-        owner = value.owner
-        is_list = isinstance(owner, Operation) and owner.name == "pir_vec.combine"
-        for member in owner.operands if is_list else [value]:  # pyright: ignore[reportAttributeAccessIssue]
-            if getattr(member.owner, "name", None) != "pir.null":
+        for member in value.owner.operands if isinstance(value.owner, CombineOp) else [value]:
+            if not isinstance(member.owner, NullOp):
                 label = printed[member]
                 chosen[f"{label}_{len(chosen)}" if label in chosen else label] = member
     if not chosen:
@@ -120,12 +119,13 @@ def cut_before(module: ModuleOp, name: str) -> None:
 def _fetch(module: ModuleOp, values: Mapping[str, SSAValue], end: Operation | None = None) -> None:
     """Drop the old outputs, and the ops from `end` on, and what then serves nothing. Inputs stay."""
     block = module.body.block
+    sources = {}
     for name, value in values.items():
         if not isinstance(value.owner, Operation) or value.owner.parent is not block:
             raise InputError(f"%{name} is inside a region, so it cannot be an output")
         if not isinstance(value.type, TensorType):
             raise InputError(f"%{name} is a {value.type}, and only a tensor can be an output")
-    values = {name: x.owner.operands[0] if x.owner.name in OUTPUTS else x for name, x in values.items()}  # pyright: ignore
+        sources[name] = value.owner.operands[0] if value.owner.name in OUTPUTS else value
     ops = list(block.ops)
     kept = len(ops) if end is None else ops.index(end)
     for position, op in reversed(list(enumerate(ops))):
@@ -134,7 +134,7 @@ def _fetch(module: ModuleOp, values: Mapping[str, SSAValue], end: Operation | No
         if op.name in OUTPUTS or (position >= kept and op.name not in INPUTS):
             erase(op)
     taken = inputs_of(module).keys() | set(parameter_names(module))
-    for col, (name, value) in enumerate(values.items()):
+    for col, (name, value) in enumerate(sources.items()):
         block.add_op(make_output(f"{name}_out" if name in taken else name, value, col))
     remove_dead_ops(module)
 
@@ -149,11 +149,11 @@ def free_parameters(module: ModuleOp, names: Sequence[str]) -> None:
     ops = [op for op in all_ops(module) if weight_name(op) in names]
     types = {weight_name(op): op.results[0].type for op in ops}
     # Inputs move to the front, so that the new ones come before their uses.
-    inputs = [value.owner for value in inputs_of(module).values()]
+    inputs = [value.op for value in inputs_of(module).values()]
     for op in inputs:
-        op.detach()  # pyright: ignore[reportAttributeAccessIssue]
+        op.detach()
     made = {name: make_input(name, types[name]) for name in dict.fromkeys(names)}
-    Rewriter.insert_op([*inputs, *made.values()], InsertPoint.at_start(module.body.block))  # pyright: ignore
+    Rewriter.insert_op([*inputs, *made.values()], InsertPoint.at_start(module.body.block))
     for op in ops:
         replace_uses(op.results[0], made[weight_name(op) or ""].results[0])
         erase(op)

@@ -125,7 +125,8 @@ def _numbers(text: str) -> list[float]:
 
 def _read(drawn: dict, boxes: list[Box], labels: list[str]) -> Layout:
     """Graphviz counts upwards from the bottom, and SVG downwards from the top."""
-    layout = Layout(*_numbers(drawn["bb"])[2:], {}, [], [])  # pyright: ignore[reportCallIssue]
+    _, _, full_width, full_height = _numbers(drawn["bb"])
+    layout = Layout(full_width, full_height, {}, [], [])
     by_id = {}
     for item in drawn.get("objects", ()):
         if "pos" in item:

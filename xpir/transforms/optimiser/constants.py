@@ -9,7 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from xpir.dialects.aliasing import all_ops
 from xpir.dialects.create import signature_of
 from xpir.dialects.effects import has_effects
-from xpir.dialects.pir import ParameterOp
+from xpir.dialects.pir import NullOp, ParameterOp
+from xpir.dialects.pir_vec import CombineOp
 from xpir.dialects.types import numpy_dtype
 from xpir.dialects.weights import Weights
 from xpir.errors import XpirError
@@ -94,10 +95,9 @@ class Constants:
         return [origins[item] for item in tensor.data.flat if item in origins]
 
     def _is_known(self, value: SSAValue) -> bool:
-        name = getattr(value.owner, "name", None)
-        if name == "pir_vec.combine":
-            return all(member in self for member in value.owner.operands)  # pyright: ignore
-        return name == "pir.null" or value in self
+        if isinstance(value.owner, CombineOp):
+            return all(member in self for member in value.owner.operands)
+        return isinstance(value.owner, NullOp) or value in self
 
     def _handle(self, value: SSAValue) -> Value:
         if value in self:

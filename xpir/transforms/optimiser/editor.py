@@ -19,7 +19,7 @@ from xpir.dialects.types import encoding_of, tuple_type
 from xpir.dialects.weights import attach_weights, parameter_names, weights_of
 from xpir.ops import Tensor, op
 from xpir.ops.analysis import infer_shapes
-from xpir.ops.dtypes import dtype_name, is_inexact
+from xpir.ops.dtypes import dtype_name, exceeds_double, is_inexact
 from xpir.ops.interface import inputs_of, weight_name
 from xpir.ops.scope import MAX_DATA
 from xpir.ops.tensor import tensors_in
@@ -152,7 +152,7 @@ class Editor(Emitter):
 
 
 def _fits_double(number: np.ndarray) -> bool:
-    return number.dtype.kind in "bi" and abs(number.item()) <= 2**53
+    return number.dtype.kind in "bi" and not exceeds_double(number.item())
 
 
 def is_handed_over(value: SSAValue) -> bool:
