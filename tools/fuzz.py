@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tools import fuzz_text
+
 EXAMPLES = Path(__file__).parent.parent / "examples/models"
 TARGETS = ("json", "mlir", "pir", "weights")
 ODD_VALUES = [None, True, -1, 0, 1, 2, 9, -(2**63), 2**31, 2**64, 0.5, 1e39, "", "NULL", "p", '"\\\n', [], {}]
@@ -115,21 +117,31 @@ def main() -> None:
 
     if len(sys.argv) < 2 or (target := sys.argv[1]) not in TARGETS:
         sys.exit(__doc__)
+
+    def attempt(data: bytes) -> None:
+        check(target, data)
+        if target == "pir":
+            fuzz_text.check(data.decode(errors="replace"))
+
     with atheris.instrument_imports(include=["xpir"]):
         examples = seeds(target)
-        check(target, examples[0])  # imports the parser
+        attempt(examples[0])  # imports the parser
+    if target == "pir":
+        examples += [text.encode() for text in fuzz_text.SEEDS]
 
     def mutate(data: bytes, max_size: int, seed: int) -> bytes:
         if target == "json" and seed % 4:
             with suppress(ValueError, IndexError, RecursionError):
                 return mutate_tree(data, random.Random(seed))[:max_size]
+        if target == "pir" and seed % 4:
+            return fuzz_text.mutate(data.decode(errors="replace"), random.Random(seed)).encode()[:max_size]
         return atheris.Mutate(data, max_size)
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, example in enumerate(examples):
             Path(corpus, str(number)).write_bytes(example)
         arguments = [sys.argv[0], corpus, "-timeout=10", "-max_len=16384", *sys.argv[2:]]
-        atheris.Setup(arguments, lambda data: check(target, data), custom_mutator=mutate)
+        atheris.Setup(arguments, attempt, custom_mutator=mutate)
         atheris.Fuzz()
 
 

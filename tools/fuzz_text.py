@@ -1,12 +1,8 @@
-"""Fuzzes the reader of Paddle's printed text: `python -m tools.fuzz_text -max_total_time=300`.
-
-It needs atheris (`pip install atheris`), and passes its arguments on to libFuzzer.
-"""
+"""What `python -m tools.fuzz pir` adds for Paddle's printed text: seeds, token mutations and a check."""
 
 import contextlib
 import random
 import re
-import sys
 from pathlib import Path
 
 SEEDS = [path.read_text() for path in sorted((Path(__file__).parents[1] / "tests/text").rglob("*.pir"))]
@@ -43,23 +39,3 @@ def check(text: str) -> bool:
     with contextlib.suppress(UnsupportedError):
         format_program(module, ".json")
     return True
-
-
-def main() -> None:
-    import atheris
-
-    with atheris.instrument_imports(include=["xpir"]):
-        check(SEEDS[0])
-
-    def next_input(data: bytes, size: int, seed: int) -> bytes:
-        chance = random.Random(seed)
-        text = data.decode(errors="replace") if len(data) > 100 and seed % 4 else chance.choice(SEEDS)
-        return mutate(text, chance).encode()[:size]
-
-    arguments = [sys.argv[0], "-max_len=8192", "-len_control=0", *sys.argv[1:]]
-    atheris.Setup(arguments, lambda data: check(data.decode(errors="replace")), custom_mutator=next_input)
-    atheris.Fuzz()
-
-
-if __name__ == "__main__":
-    main()

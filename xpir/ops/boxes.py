@@ -22,12 +22,6 @@ def numbers(values: Sequence[object], dtype: str) -> Tensor:
     return constant(np.array(values, numpy_dtype(dtype)))
 
 
-def rounded(x: Tensor) -> Tensor:
-    """Halves go away from zero."""
-    whole = op.floor(abs(x))
-    return op.sign(x) * (whole + (abs(x) - whole >= 0.5).astype(x.dtype))
-
-
 def clamped(x: Tensor, highest: Scalar) -> Tensor:
     return op.maximum(op.minimum(x, highest), 0)
 

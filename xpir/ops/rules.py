@@ -123,6 +123,12 @@ def indices_along(shape: Sequence[Dim], axis: int) -> Tensor:
     return iota(shape[axis]).on_axis(axis, len(shape)).expand(shape)
 
 
+def round_away(x: Tensor) -> Tensor:
+    """C's `round`: halves go away from zero, where `op.round` takes them to the even number."""
+    whole = op.trunc(x)
+    return op.where(abs(x - whole) >= 0.5, whole + op.sign(x), whole)
+
+
 def sum_to(g: Tensor, shape: Shape) -> Tensor:
     """Undo a broadcast from `shape` by summing, also where only a run can tell whether a size is 1."""
     padded = (1,) * (g.ndim - len(shape)) + tuple(shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -22,10 +21,10 @@ from xpir.ops.inference import infer, join, settle_loop, truth
 from xpir.ops.interface import input_name, output_name, weight_name
 from xpir.ops.lowering import Lowering
 from xpir.ops.scope import MAX_DATA
-from xpir.ops.tensor import Opaque, Tensor, Value, map_tensors, tensors_in
+from xpir.ops.tensor import Opaque, Tensor, Value, has_symbol, map_tensors, tensors_in
 from xpir.ops.tracer import Body as LoopBody
 from xpir.ops.tracer import Branch, LoopFacts
-from xpir.symbolic import Dim, Expr
+from xpir.symbolic import Dim
 
 FOLDED_GROWTH = 4096  # bytes by which folding one op may enlarge the file
 
@@ -105,7 +104,7 @@ class OnnxLowering(Lowering):
         arrays = [self.graph.wire(operand).array for operand in operands]
         if any(array is None for array in arrays) or all(operand.is_constant for operand in operands):
             return None
-        if signature.is_random or signature.has_effects or any(map(_is_symbolic, arguments.values())):
+        if signature.is_random or signature.has_effects or any(map(has_symbol, arguments.values())):
             return None
         results = list(tensors_in(infer(self.scope, signature, arguments)))
         if not all(type(x) is Tensor and isinstance(x.size, int) for x in results):
@@ -246,10 +245,6 @@ class OnnxLowering(Lowering):
             self._shaped(tensor)
         for variable, wire in zip(changed, wires[len(tensors) :], strict=True):
             variable.wire = wire
-
-
-def _is_symbolic(argument: Any) -> bool:
-    return any(isinstance(item, Expr) for item in (argument if isinstance(argument, tuple) else [argument]))
 
 
 def _bytes(tensor: Tensor) -> int:

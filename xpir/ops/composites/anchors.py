@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from xpir.ops import Tensor, composite, op, require, require_floats, same, same_shape, scalar
-from xpir.ops.boxes import cells_of, centred, checked_boxes, clamped, cornered, moved, numbers, rounded
+from xpir.ops.boxes import cells_of, centred, checked_boxes, clamped, cornered, moved, numbers
 from xpir.ops.dtypes import is_integer
+from xpir.ops.rules import round_away
 from xpir.ops.spatial import require_choice
 from xpir.symbolic import Dim, equal
 
@@ -118,7 +119,7 @@ def box_clip(input: Tensor, im_info: Tensor) -> Tensor:
     require(im_info.ndim == 2 and input.ndim in (2, 3), "im_info needs rank 2, and the boxes rank 2 or 3")
     same(im_info.shape[1], 3, "the last size of im_info and its fields")
     boxes = checked_boxes(input, input.ndim)
-    edges = op.tile(op.flip(rounded(im_info[:, :2] / im_info[:, 2:]), [1]), [1, 2]) - 1
+    edges = op.tile(op.flip(round_away(im_info[:, :2] / im_info[:, 2:]), [1]), [1, 2]) - 1
     if input.ndim == 2:  # Paddle would read the boxes' LoD, which no array holds
         require(equal(im_info.shape[0], 1), "boxes of rank 2 must be those of one image")
     return clamped(boxes, edges if input.ndim == 2 else edges[:, None])

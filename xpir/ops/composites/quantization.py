@@ -7,6 +7,7 @@ from typing import Any
 
 from xpir.errors import UnsupportedError
 from xpir.ops import Graph, Tensor, axis_of, composite, filled, op, put, require, same, scalar
+from xpir.ops.rules import round_away
 
 # By the highest value of an 8-bit float: the bits of its fraction, and its lowest normal exponent.
 _FLOAT8 = {448: (3, -6), 57344: (2, -14)}
@@ -15,10 +16,7 @@ _UNREAD = ("zero_point", "bit_length", "qmin")
 
 def rounded(x: Tensor, round_type: int) -> Tensor:
     """Ties go to the even number for type 0, and otherwise away from zero."""
-    if round_type == 0:
-        return op.round(x)
-    whole = op.trunc(x)
-    return op.where(abs(x - whole) >= 0.5, whole + op.sign(x), whole)
+    return op.round(x) if round_type == 0 else round_away(x)
 
 
 def _highest_level(bit_length: int) -> int:

@@ -23,9 +23,10 @@ from xpir.ops import (
     same,
     same_shape,
 )
-from xpir.ops.boxes import checked_boxes, clamped, image_of, numbers, picked, rounded
+from xpir.ops.boxes import checked_boxes, clamped, image_of, numbers, picked
 from xpir.ops.dtypes import HALVES
 from xpir.ops.kernels.regions import align
+from xpir.ops.rules import round_away
 from xpir.ops.spatial import along, slide
 from xpir.symbolic import Dim
 
@@ -192,7 +193,7 @@ def roi_pool(
     """Each bin's maximum, and where in its plane that first occurs. An empty bin gives 0 and -1."""
     boxes, image = _checked(x, boxes, boxes_num, pooled_height, pooled_width)
     count, (channels, height, width) = boxes.shape[0], x.shape[1:]
-    corners = rounded(boxes * spatial_scale).astype("float32")  # Paddle's bins, whatever the dtype
+    corners = round_away(boxes * spatial_scale).astype("float32")  # Paddle's bins, whatever the dtype
 
     def bins(axis: int, number: int, size: Dim) -> _Bins:
         low = corners[:, axis, None]
@@ -231,7 +232,7 @@ def psroi_pool(
     boxes, image = _checked(x, boxes, boxes_num, pooled_height, pooled_width, output_channels)
     (batch, channels, height, width), cells = x.shape, pooled_height * pooled_width
     same(channels, output_channels * cells, "the channels and those of all the bins")
-    corners = (rounded(boxes) + numbers([0, 0, 1, 1], x.dtype)) * spatial_scale
+    corners = (round_away(boxes) + numbers([0, 0, 1, 1], x.dtype)) * spatial_scale
 
     def bins(axis: int, number: int, size: Dim) -> _Bins:
         low = corners[:, axis, None]
