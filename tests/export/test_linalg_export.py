@@ -222,3 +222,11 @@ def test_bindings_take_a_program_and_give_it_back(bindings):
         pytest.skip("needs a Python with MLIR's bindings and xpir's dependencies: set XPIR_MLIR_PYTHON")
     paths = [EXAMPLES / name for name in ("convnet", "transformer", "loop")]
     subprocess.run([python, "-c", BRIDGE, bindings, *paths], cwd=ROOT, check=True)
+
+
+def test_iree_refuses_what_it_miscompiles():
+    with xpir.Builder() as builder:
+        for name in "ab":
+            builder.output(f"{name}_values", xpir.op.svdvals(builder.input(name, [None, None])))
+    with pytest.raises(xpir.XpirError, match="several nests of loops"):
+        xpir.Program(builder.module).compile("iree")

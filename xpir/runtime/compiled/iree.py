@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from xdsl.dialects.builtin import TensorType
 
 from xpir.dialects.types import numpy_dtype
 from xpir.errors import UnsupportedError, XpirError
@@ -82,7 +83,25 @@ def load(exported: LinalgModule) -> Callable[[Sequence[np.ndarray]], list[np.nda
 
 
 def compile_program(module: ModuleOp) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
-    return load(to_linalg(module))
+    exported = to_linalg(module)
+    _refuse_loop_nests(exported)
+    return load(exported)
+
+
+def _refuse_loop_nests(exported: LinalgModule) -> None:
+    """IREE 3.14 has given wrong values where two nests of loops on dynamic tensors share a function."""
+    loops = [op for op in exported.function.walk() if op.name == "scf.while"]
+    nests = [
+        loop
+        for loop in loops
+        if any(isinstance(type, TensorType) and not type.has_static_shape() for type in loop.result_types)
+        and any(other is not loop and loop.is_ancestor(other) for other in loops)
+    ]
+    if len(nests) > 1:
+        raise UnsupportedError(
+            "IREE can give wrong values for several nests of loops on dynamic sizes, as in two svd calls; "
+            "fix the sizes with --shape, or use another engine"
+        )
 
 
 _ELEMENTS = {
