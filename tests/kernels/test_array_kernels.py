@@ -94,6 +94,7 @@ def test_a_non_finite_value_stays_in_its_windows(poison, groups):
     expected = plain_convolve(x, w, *options)
     np.testing.assert_array_equal(convolve(x, w, *options), expected)
     np.testing.assert_array_equal(convolve_input_grad(x, w, x.shape, *options), expected)
+    np.testing.assert_array_equal(convolution.convolve_grads(np.zeros_like(x), w, x, *options)[0], expected)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -34,12 +34,13 @@ def depthwise_filter_grad(x: np.ndarray, out_grad: np.ndarray, axes: Sequence[Ax
 def depthwise_grads(
     x: np.ndarray, w: np.ndarray, axes: Sequence[Axis], out: np.ndarray, out_grad: np.ndarray
 ) -> np.ndarray | None:
-    """Both of the above in one pass. None where `depthwise` gives False."""
+    """Both of the above in one pass. None if an operand holds a number that is not finite."""
     band, sums = _band(w, axes[0]), _BandSums(x, axes)
     for group, rows, (target, grads) in _runs(x, axes, out, out_grad):
         np.matmul(band[group, :, : target.shape[-2], : rows.shape[-2]], rows, out=target)
         sums.add(group, rows, grads)
-    return None if math.isnan(np.vdot(out, out)) else sums.filter()
+    total = sums.filter()
+    return total if np.isfinite(total).all() and np.isfinite(w).all() else None
 
 
 def _band(w: np.ndarray, first: Axis) -> np.ndarray:
