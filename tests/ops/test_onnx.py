@@ -5,10 +5,12 @@ The other opsets get one call of each op; XPIR_SWEEP=1 gives them every call.
 
 import os
 
+import numpy as np
 import onnx
 import pytest
 
 from tests.ops.samples import each_sample, labelled
+from xpir import Builder, Program, op
 from xpir.errors import UnsupportedError
 from xpir.export.onnx import DEFAULT_OPSET, OPSETS
 from xpir.export.onnx.convert import to_onnx
@@ -51,3 +53,11 @@ def test_other_opsets(sample):
         except UnsupportedError:
             # An op may need a later opset; ONNX Runtime's random numbers need an earlier one.
             assert opset < DEFAULT_OPSET or is_complex(sample) or sample.draws
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_relu_then_clip(dtype):
+    with Builder() as builder:
+        builder.output("y", op.clip(op.relu(builder.input("x", [3], dtype)), 1, 2))
+    run = Program(builder.module).compile("onnxruntime", optimise=False)
+    assert run(x=np.array([-1, 2, 5], dtype))["y"].tolist() == [1, 2, 2]

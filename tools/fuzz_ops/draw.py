@@ -143,7 +143,7 @@ class Draw:
                 values = np.round(values.real * 2).astype(np.int64)
             elif "complex" in dtype and x.dtype.kind == "f":
                 values = values * np.exp(1j * self.numbers.uniform(-1, 1, shape))
-        return np.array(values if "complex" in dtype else values.real).astype(dtype)
+        return np.array(values if "complex" in dtype else np.real(values)).astype(dtype)
 
     def _fitted(self, name: str, key: str, value: Any, first: np.ndarray) -> Any:
         rank = max(first.ndim, 1)

@@ -70,6 +70,8 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),
     ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
+    ("qr svd", "the vectors of a null space are arbitrary",
+     lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
     ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
     ("linear_interp bilinear_interp trilinear_interp bicubic_interp interp_antialias",
      "integers are truncated, at one step or another", lambda a: a.x.dtype.kind != "f"),
@@ -86,6 +88,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("collect_fpn_proposals", "the counts do not add up",
      lambda a: any(map(_miscounts, a.multi_level_rois_num or (), a.multi_level_rois))),
     ("roi_align roi_pool psroi_pool", "the counts do not add up", lambda a: _miscounts(a.boxes_num, a.boxes)),
+    ("shape_broadcast", "the shapes do not broadcast",
+     lambda a: any(m != n and 1 not in (m, n) for m, n in zip(a.x[::-1], a.y[::-1], strict=False))),
+    ("yolo_loss", "a centre is outside the image", lambda a: (a.gt_box[..., :2] >= 1).any()),
     ("lu_solve", "a pivot is no row", lambda a: a.lu.ndim and (a.pivots > a.lu.shape[-1]).any()),
     ("lu_unpack", "the pivots are another matrix's",
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
@@ -101,9 +106,9 @@ SENSELESS_VALUES: list[Rule] = [
 
 # Calls that are misshapen, as xpir's message says, but that Paddle runs without a check.
 UNCHECKED_BY_PADDLE = {
-    "flatten": "is outside a tensor",
+    "flatten slice": "is outside a tensor",
     "einsum": "does not fit an operand",
-    "affine_grid": "the rows of a matrix",
+    "affine_grid": "the (rows|columns) of a matrix",
     "affine_channel": "needs a batch and channels",
     "label_smooth": "element counts differ",
     "nll_loss": "one axis more than the labels",
@@ -123,12 +128,14 @@ UNCHECKED_BY_PADDLE = {
     "multiclass_nms3": "batch sizes differ",
     "fake_channel_wise_dequantize_max_abs": "scales and widths",
     "distribute_fpn_proposals": "a box's coordinates differ",
+    "embedding send_u_recv send_ue_recv send_uv": "is out of bounds|take from an empty",
+    "accuracy": "element counts differ",
     "det": "it takes matrices",
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
 NOTHING_TO_READ = [
     r"a window of \d+ does not fit",
-    r"(input|axis \d) is empty|nothing to repeat|a size of 0|with size 0",
+    r"(input|axis \d) is empty|nothing to (repeat|take)|a size of 0|with size 0",
     "ha(s|ve) rank 0",
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.

@@ -61,6 +61,7 @@ def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
 
 def _call(name: str, arguments: dict[str, Any]) -> np.ndarray:
     import paddle
+    from paddle import _C_ops
 
     def convert(value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -73,7 +74,7 @@ def _call(name: str, arguments: dict[str, Any]) -> np.ndarray:
             arguments[key] = paddle.CPUPlace()
         elif key.endswith("dtype"):
             arguments[key] = getattr(paddle.base.core.DataType, str(value or "undefined").upper(), value)
-    result = getattr(paddle._C_ops, name)(*convert([*arguments.values()]))
+    result = getattr(_C_ops, name)(*convert([*arguments.values()]))
     while isinstance(result, list | tuple):
         result = result[0]
     return result.numpy()

@@ -108,7 +108,11 @@ class Trial:
 
     def _check_program(self) -> None:
         calls = [call for call, _ in self.steps]
-        if (built := self._program()) is None:
+        try:
+            built = self._program()
+        except UnsupportedError:
+            return self._pass_over("xpir refuses by name")
+        if built is None:
             return self._pass_over("listed in exclusions.py")
         program, inputs, expected = built
         _check_shapes(program, inputs, expected, calls)

@@ -67,6 +67,7 @@ SAMPLES = [
     call("index_select", X, array([0, -1], "int64"), 1).but(lacks=PADDLES_GRADIENT_IS_WRONG),
     call("index_select", ints(3, 2), array([1], "int32"), -2),
     call("index_add", X, array([2, 0, 2], "int64"), floats(2, 3, 4, seed=1), 1),
+    call("index_add", floats(3, 0), array([2, 0], "int64"), floats(2, 0), 0),
     *[call("nonzero", x).but(depends_on_data=True) for x in (bools(3, 4), array([0, 1.5, 0]), array([0, 0]))],
     call("scale", X, 2.0, 0.5, True),
     call("scale", X, floats(1), 0.5, False),

@@ -44,7 +44,8 @@ def _(g: Tensor, out: Tensor) -> list[Tensor]:
 
 @relu.onnx
 def _(g: Graph, x: Tensor) -> Any:
-    return g.node("Relu", x)
+    # ONNX Runtime fuses Relu with a following Clip, and fails there on other dtypes.
+    return g.node("Relu", x) if x.dtype in ("float32", "float16") else NotImplemented
 
 
 @composite()

@@ -193,5 +193,8 @@ class Expand(Primitive):
         return b.compute(self.out.shape, self.x.dtype, lambda *i: b.read_broadcast(self.x, self.out.shape, i))
 
     def onnx(self, g: Graph) -> Any:
-        kept = zip((1,) * (self.out.ndim - self.x.ndim) + self.x.shape, self.out.shape, strict=True)
+        padded = (1,) * (self.out.ndim - self.x.ndim) + self.x.shape
+        kept = list(zip(padded, self.out.shape, strict=True))
+        if (1, 0) in kept:  # ONNX Runtime would drop the node, as one that makes nothing larger
+            return self.x.reshape(padded).along(kept.index((1, 0)), 0, 0).expand(self.out.shape)
         return g.node("Expand", self.x, g.sizes([1 if old == new else new for old, new in kept]))
