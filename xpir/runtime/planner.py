@@ -106,7 +106,11 @@ class Planner:
             return None
         if name in OUTPUTS:
             column = to_python(op.attributes["col"]) if "col" in op.attributes else None
-            self.outputs.append((column, _text(op, OUTPUTS[name]), self._slot(op)))
+            needs_step = not isinstance(op.parent_op(), ModuleOp) or any(x.first_use for x in op.results)
+            slot = self._slot(op if needs_step else op.operands[0])
+            self.outputs.append((column, _text(op, OUTPUTS[name]), slot))
+            if not needs_step:
+                return None
             results = [self._slot(key) for key in (op, *op.results)]
             return Step([op], lambda _, xs: xs * len(results), self._operands(op), results)
         if name in WEIGHTS:
