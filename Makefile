@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --compile
 TESTS ?= not upstream
+# Paddle's answers, by content: several tests ask the same question.
+export XPIR_TEST_CACHE ?= $(CURDIR)/build/test-cache
 
 .PHONY: demo test lint clean
 
