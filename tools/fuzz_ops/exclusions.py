@@ -50,12 +50,14 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("gammaincc", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
     ("histogram", "truncates the range for integers",
      lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
+    ("box_coder", "misreads the `variance` attribute in float64",
+     lambda a: a.variance and a.target_box.dtype == np.float64),
     ("dequantize_linear", "runs the quantising kernel", lambda a: not a.only_observer),
     ("batch_norm", "leaves the saved statistics unset when it uses the stored ones",
      lambda a: (a.use_global_stats or (a.is_test and not a.trainable_statistics)) and a.result_count > 3),
     ("batch_norm", "copies a single element, and does not normalise it",
      lambda a: a.x.ndim > 1 and a.x.size in a.x.shape),
-    ("sum histogram lstsq generate_proposals full_batch_size_like prior_box",
+    ("sum histogram bincount lstsq matrix_rank_tol generate_proposals full_batch_size_like prior_box",
      "returns early on an empty operand, with another dtype or shape",
      lambda a: a.has_empty),
     ("lstsq", "loses a batch of one", lambda a: a.x.ndim > 2 and np.prod(a.x.shape[:-2]) == 1),
@@ -70,8 +72,9 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),
     ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
-    ("qr svd", "the vectors of a null space are arbitrary",
+    ("qr svd lstsq", "rounding decides what a singular matrix gives",
      lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
+    ("topk", "unsorted results come in any order", lambda a: not a.sorted),
     ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
     ("linear_interp bilinear_interp trilinear_interp bicubic_interp interp_antialias",
      "integers are truncated, at one step or another", lambda a: a.x.dtype.kind != "f"),
@@ -91,6 +94,8 @@ SENSELESS_VALUES: list[Rule] = [
     ("shape_broadcast", "the shapes do not broadcast",
      lambda a: any(m != n and 1 not in (m, n) for m, n in zip(a.x[::-1], a.y[::-1], strict=False))),
     ("yolo_loss", "a centre is outside the image", lambda a: (a.gt_box[..., :2] >= 1).any()),
+    ("divide floor_divide remainder", "an integer divisor is 0",
+     lambda a: np.asarray(a.y).dtype.kind in "iub" and not np.all(a.y)),
     ("lu_solve", "a pivot is no row", lambda a: a.lu.ndim and (a.pivots > a.lu.shape[-1]).any()),
     ("lu_unpack", "the pivots are another matrix's",
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
@@ -106,7 +111,9 @@ SENSELESS_VALUES: list[Rule] = [
 
 # Calls that are misshapen, as xpir's message says, but that Paddle runs without a check.
 UNCHECKED_BY_PADDLE = {
-    "flatten slice": "is outside a tensor",
+    "flatten": "is outside a tensor",
+    "slice": "is outside a tensor|element counts differ",
+    "gather": "a vector of integers",
     "einsum": "does not fit an operand",
     "affine_grid": "the (rows|columns) of a matrix",
     "affine_channel": "needs a batch and channels",
@@ -127,15 +134,15 @@ UNCHECKED_BY_PADDLE = {
     "warpctc": "logits of rank 3",
     "multiclass_nms3": "batch sizes differ",
     "fake_channel_wise_dequantize_max_abs": "scales and widths",
-    "distribute_fpn_proposals": "a box's coordinates differ",
-    "embedding send_u_recv send_ue_recv send_uv": "is out of bounds|take from an empty",
+    "distribute_fpn_proposals": "a box's coordinates differ|need rank 2",
+    "embedding index_select send_u_recv send_ue_recv send_uv": "is out of bounds|take from an empty",
     "accuracy": "element counts differ",
     "det": "it takes matrices",
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
 NOTHING_TO_READ = [
     r"a window of \d+ does not fit",
-    r"(input|axis \d) is empty|nothing to (repeat|take)|a size of 0|with size 0",
+    r"(input|axis \d) is empty|nothing to (repeat|take)|size (of )?0",
     "ha(s|ve) rank 0",
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
