@@ -15,6 +15,9 @@ SAMPLES = [
     call("reshape", floats(1), []),
     call("reshape", floats(0, 3), [3, 0]),
     call("reshape", floats(0, 4), [-1, 2]),
+    call("reshape", floats(4, 0, 4), dims(0, -1, 2)).but(
+        depends_on_data=True, lacks=dict.fromkeys(("onnx", "linalg"), "a 0 from data would copy a size")
+    ),
     call("transpose", X, [2, 0, 1]),
     call("transpose", bools(2, 3), [-1, 0]),
     call("expand", floats(3, 1), [2, -1, 4]),

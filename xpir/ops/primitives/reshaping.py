@@ -80,6 +80,8 @@ class Reshape(Primitive):
 
     def linalg(self, b: Loops) -> Tensor:
         if any(map(_is_read_from_data, self.shape)):
+            if 0 in self.x.shape:  # a 0 is then a size, and copies none
+                return NotImplemented
             copied = [*self.x.shape, *[0] * len(self.shape)]
             given = [
                 maximum(d, -d) + _is_positive(1 - d * d) * c for d, c in zip(self.shape, copied, strict=False)
@@ -92,6 +94,8 @@ class Reshape(Primitive):
 
     def onnx(self, g: Graph) -> Any:
         if any(map(_is_read_from_data, self.shape)):
+            if 0 in self.x.shape:  # a 0 is then a size, which ONNX does not allow beside -1
+                return NotImplemented
             return g.node("Reshape", self.x, g.sizes(self.shape, [self.x]))
         shape = self.out.shape
         # A constant target is faster, and 0 and -1 can often stand for the sizes that are not.
