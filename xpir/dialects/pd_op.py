@@ -20,7 +20,7 @@ from xpir.dialects.types import DTYPE_NAMES, TENSOR_WRAPPERS, dtype_of, shape_of
 class CatalogOp(PirOp):
     """An op whose class comes from its signature."""
 
-    SIGNATURE: ClassVar[Signature]  # pyright: ignore[reportIncompatibleVariableOverride]
+    SIGNATURE: ClassVar[Signature]
 
     def verify_(self) -> None:
         check_signature(self, self.SIGNATURE)

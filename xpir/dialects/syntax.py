@@ -119,7 +119,7 @@ class _Printer(Printer):
         finally:
             op.attributes = held
 
-    def print_attr_dict(self, attr_dict: dict[str, Attribute]) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def print_attr_dict(self, attr_dict: dict[str, Attribute]) -> None:
         entries = (f"{word(name)} = {text_of(attribute)}" for name, attribute in attr_dict.items())
         self.print_string(f"{{{', '.join(entries)}}}")
 

@@ -137,7 +137,7 @@ class Rules(Definition):
         self.rules = rules
 
     @cached_property
-    def takes(self) -> Collection[str]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def takes(self) -> Collection[str]:
         return {name for base in self.rules.__mro__ for name in getattr(base, "__annotations__", ())}
 
     def call(self, name: str, arguments: Arguments) -> Primitive:

@@ -57,7 +57,7 @@ class Planner:
         self.frame: list[Value] = [self._constants.get(key) for key in self._slots]  # pyright: ignore
 
     def _slot(self, key: SSAValue | Operation | str) -> int:
-        """Values, outputs and growing buffers (by their op), and weights that change (by name) each have one."""
+        """Each value, output or growing buffer (by its op), and weight that changes (by name) has one."""
         return self._slots.setdefault(key, len(self._slots))
 
     def _may_change(self, value: SSAValue) -> bool:

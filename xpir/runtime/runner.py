@@ -100,8 +100,9 @@ def _drop_broadcasts(shapes: Shapes) -> None:
             continue
         for index, value in enumerate(each.operands):
             maker = value.owner
-            is_expanded = index and isinstance(maker, Operation) and maker.name == "pd_op.expand"
-            if is_expanded and shapes[each.operands[0]].shape == shapes[value].shape:
-                source = maker.operands[0]  # pyright: ignore
+            if not index or not isinstance(maker, Operation) or maker.name != "pd_op.expand":
+                continue
+            if shapes[each.operands[0]].shape == shapes[value].shape:
+                source = maker.operands[0]
                 if not written & {source, value}:
                     each.operands[index] = source

@@ -28,8 +28,9 @@ def sum_from(op: KernelOp, constants: Mapping[SSAValue, Value]) -> list[KernelOp
 def _sole_user(op: Operation, name: str) -> KernelOp | None:
     result = op.results[0]
     user = result.first_use.operation if result.first_use and result.has_one_use() else None
-    is_named = isinstance(user, KernelOp) and user.op_name.data == name
-    return user if is_named and user.parent is op.parent else None  # pyright: ignore
+    if isinstance(user, KernelOp) and user.op_name.data == name and user.parent is op.parent:
+        return user
+    return None
 
 
 class Summation:

@@ -99,9 +99,7 @@ class Cut:
         is_valid, local = (index >= 0) & (index < self.count), index - position * self.share
         is_own = is_valid & (local >= 0) & (local < self.share)
         local = op.where(is_own, local, (~is_valid).astype("int64") * self.share)
-        return local, is_own if index.ndim == ndim else is_own.reshape(
-            put((1,) * ndim, self.axis, index.size)
-        )
+        return local, is_own if index.ndim == ndim else is_own.on_axis(self.axis, ndim)
 
 
 def nothing(shape: Shape, dtype: str, kind: str) -> Tensor:

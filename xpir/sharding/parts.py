@@ -133,7 +133,7 @@ class Recorder(ShapeTracer):
             self.rules[key] = Rule(factors, shapes, len(operands), risky, is_random)
         return self.rules[key]
 
-    def cond(self, *_: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def cond(self, *_: Any) -> Any:
         raise UnsupportedError("control flow is not split")
 
     while_loop = cond  # pyright: ignore[reportAssignmentType]

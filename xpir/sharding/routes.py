@@ -138,8 +138,3 @@ def route(extent: Extent, start: Sharding, goals: tuple[Sharding, ...]) -> tuple
         moves += found
         reached += [move.after for move in found]
     return tuple(moves)
-
-
-@cache
-def route_cost(extent: Extent, start: Sharding, goals: tuple[Sharding, ...]) -> int:
-    return sum(move.cost(extent) for move in route(extent, start, goals))

@@ -39,7 +39,7 @@ def _needed(loop: Operation) -> set[SSAValue]:
         if (value := pending.pop()) not in needed:
             needed.add(value)
             if value.owner is body:
-                pending.append(last.operands[value.index + 1])  # pyright: ignore
+                pending.append(last.operands[value.index + 1])
             elif isinstance(value.owner, Operation) and value.owner.parent is body:
                 pending += value.owner.operands
     return needed

@@ -35,7 +35,7 @@ class _Array:
         row = current().sizes([self.values.size, *x.shape, *[1] * (MAX_RANK - x.ndim)], [self.values, x])
         table = op.concat([self.table, filled((_size(index + 1 - count), _COLUMNS), 0, "int64")])
         self.table = op.where(op.equal(iota(table.shape[0]), index)[:, None], row, table)
-        self.values = op.concat([self.values, x.astype(self.values.dtype).reshape([x.size])])
+        self.values = op.concat([self.values, x.astype(self.values.dtype).flatten()])
 
     def _place(self, index: Any, stored_rank: int) -> tuple[Tensor, list[Dim]]:
         rank = stored_rank if self.rank is None else self.rank
@@ -62,7 +62,7 @@ class _Array:
         inner = product(shape[axis + 1 :])
         lines = iota(product(shape[:axis]))[:, None] * op.index_select(lengths, member) + offset
         places = (lines * inner + op.index_select(self.table[:, 0], member))[..., None] + iota(inner)
-        out = op.index_select(self.values, places.reshape([places.size]))
+        out = op.index_select(self.values, places.flatten())
         return [out.reshape(put(shape, axis, member.size)), sizes.astype("int32")]
 
 

@@ -15,7 +15,8 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 
 from xpir.export.linalg.emitter import element_type, integer, segments, tensor_type
 from xpir.export.linalg.functions import Functions
-from xpir.export.linalg.scalars import HALF_FLOATS, Scalar
+from xpir.export.linalg.scalars import Scalar
+from xpir.ops.dtypes import HALVES
 from xpir.ops.scope import Scope
 from xpir.ops.tensor import Tensor
 from xpir.symbolic import Dim
@@ -55,7 +56,7 @@ def _iterator_types(parallel: int, reduced: int) -> ArrayAttr:
 
 
 def accumulator_of(dtype: str) -> str:
-    return "float32" if dtype in HALF_FLOATS else dtype
+    return "float32" if dtype in HALVES else dtype
 
 
 def is_empty(shape: Sequence[Dim]) -> bool:

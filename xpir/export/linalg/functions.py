@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from xpir.export.linalg.scalars import HALF_FLOATS, PARTS, Scalar, Scalars, bits_of, natural_storage
+from xpir.export.linalg.scalars import PARTS, Scalar, Scalars, bits_of, natural_storage
+from xpir.ops.dtypes import HALVES
 
 
 class Functions(Scalars):
@@ -55,7 +56,7 @@ class Functions(Scalars):
         if x.kind != "f" and name in ("powf", "ipowi"):
             return self.power(x, *others)
         # Math libraries have single and double precision only.
-        storage = "float32" if x.storage in HALF_FLOATS else x.storage if x.kind == "f" else "float64"
+        storage = "float32" if x.storage in HALVES else x.storage if x.kind == "f" else "float64"
         operands = [self.cast(value, storage) for value in (x, *others)]
         careful = {"powf": self._powf, "atan2": self._atan2}.get(name)
         result = careful(*operands) if careful else self.apply(f"math.{name}", storage, *operands)

@@ -16,9 +16,9 @@ from xpir import symbolic
 from xpir.dialects.types import numpy_dtype
 from xpir.errors import UnsupportedError
 from xpir.export.linalg.emitter import Emitter, element_type, integer
+from xpir.ops.dtypes import HALVES
 from xpir.symbolic import Dim, Expr
 
-HALF_FLOATS = ("float16", "bfloat16")
 PARTS = {"complex64": "float32", "complex128": "float64"}
 
 # The op for booleans, signed and unsigned integers, floats and complex numbers.
@@ -252,7 +252,7 @@ class Scalars(Emitter):
                 return self.cast(self.cast(x, "float32"), target)
             return self.apply("arith.extf" if narrow < wide else "arith.truncf", target, x)
         if to == "f":
-            if target in HALF_FLOATS:
+            if target in HALVES:
                 return self.cast(self.cast(x, "float32"), target)
             return self.apply("arith.sitofp" if source == "i" else "arith.uitofp", target, x)
         if source == "f":

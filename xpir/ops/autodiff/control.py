@@ -93,7 +93,7 @@ class _History:
         if not self.varying:
             return [op.concat([kept[0], value[None]])]
         row = op.concat([op.shape64(kept[0]), op.shape64(value)])
-        return [op.concat([kept[0], value.reshape([value.size])]), op.concat([kept[1], row[None]])]
+        return [op.concat([kept[0], value.flatten()]), op.concat([kept[1], row[None]])]
 
     def at(self, kept: Sequence[Tensor], turn: Tensor) -> Tensor:
         if not self.varying:

@@ -32,7 +32,7 @@ def bipartite_match(dist_mat: Tensor, match_type: str, dist_threshold: float) ->
         return filled([1, columns], -1, "int32"), filled([1, columns], 0, dist_mat.dtype)
 
     def take_best(is_free: Tensor, partner: Tensor) -> list[Tensor]:
-        best = op.argmax(op.where(is_free, similar, 0).reshape([similar.size]), 0)
+        best = op.argmax(op.where(is_free, similar, 0).flatten(), 0)
         is_column, row = op.equal(iota(columns), best // rows), best % rows
         is_free &= ~is_column[:, None] & op.not_equal(iota(rows), row)
         return [op.any(is_free), is_free, op.where(is_column, row, partner)]

@@ -116,7 +116,7 @@ class Convolution(Filtering):
     IMAGES = ("input",)
 
     @cached_property
-    def slides(self) -> list[Slide]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def slides(self) -> list[Slide]:
         x, pairs = self.input, self.pairs(self.input)
         return list(map(slide, x.shape[2:], self.filter.shape[2:], self.strides, self.spacing, pairs))
 
@@ -230,7 +230,7 @@ class TransposedConvolution(Filtering):
     output_size: IntArray
 
     @cached_property
-    def slides(self) -> list[Slide]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def slides(self) -> list[Slide]:
         slides, pairs = [], self.pairs(self.x)
         for given in (self.output_padding, self.output_size):
             require(len(given) in (0, self.rank), f"an output size or padding needs {self.rank} entries")

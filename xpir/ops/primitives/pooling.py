@@ -205,7 +205,7 @@ class Pool(Spatial):
 
 @primitive("pool2d_grad", "pool3d_grad")
 class PoolGrad(Pool):
-    out: Tensor  # pyright: ignore[reportIncompatibleVariableOverride]
+    out: Tensor
     out_grad: Tensor
     IMAGES = ("x", "out", "out_grad")
 

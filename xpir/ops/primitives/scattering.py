@@ -278,7 +278,7 @@ class SetSlice(Slicing):
             axis, (start, size, step) = spans[0]
             index = iota(size) * step + start
             inner = write(op.index_select(x, index, axis), spans[1:])
-            index = index.reshape(put((1,) * x.ndim, axis, size)).expand(inner.shape)
+            index = index.on_axis(axis, x.ndim).expand(inner.shape)
             return op.put_along_axis(x, index, inner, axis)
 
         return write(self.x, list(self.spans.items()))

@@ -145,7 +145,7 @@ def rule(*names: str) -> Callable[[F], F]:
     """Marks a method of an Optimisation as a rule for these ops; with none, for every op."""
 
     def mark(method: F) -> F:
-        method.ops = [name if "." in name else f"pd_op.{name}" for name in names]  # pyright: ignore
+        method.ops = [name if "." in name else f"pd_op.{name}" for name in names]
         return method
 
     return mark
