@@ -155,3 +155,12 @@ def test_a_value_cannot_leave_its_region():
         cond(x > 0, lambda: inner.append(x + 1) or inner, lambda: [x])
         with pytest.raises(InputError, match="has ended"):
             inner[0] * 2
+
+
+@pytest.mark.parametrize("column", [3, -4])
+def test_a_coordinate_out_of_range_does_not_wrap(column):
+    with Builder() as builder:
+        indices = [builder.input(name, [1], "int64") for name in "ij"]
+        builder.output("y", op.index_put(builder.input("x", [2, 3]), indices, np.float32([1])))
+    with pytest.raises(InputError, match="index_put"):
+        xpir.Program(builder.module).compile()(x=floats(2, 3), i=np.int64([0]), j=np.int64([column]))

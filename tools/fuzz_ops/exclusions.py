@@ -67,6 +67,8 @@ PADDLE_IS_WRONG: list[Rule] = [
      lambda a: a.evaluate()["out0"].shape != max(a.x.shape, a.y.shape, key=lambda x: (len(x), np.prod(x)))),
 ]
 NO_SINGLE_ANSWER: list[Rule] = [
+    ("mean mean_all", "integers are summed in float32, where the order of large ones changes the total",
+     lambda a: a.x.dtype.kind == "i" and np.abs(a.x.astype(float)).sum() > 2**24),
     ("topk kthvalue nanmedian median", "ties come in any order", lambda a: _has_ties(a.x)),
     ("argsort", "ties come in any order", lambda a: not a.stable and _has_ties(a.x)),
     ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),

@@ -24,11 +24,15 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
 
 
 def flat_index(index: Tensor, sizes: IntArray) -> Tensor:
-    """Coordinates on the last axis, which may count from the end, as positions in a flattened tensor."""
-    flat = index[..., 0] % sizes[0]
-    for axis, size in enumerate(sizes[1:], 1):
-        flat = flat * size + index[..., axis] % size
-    return flat
+    """Coordinates on the last axis, which may count from the end, as positions in a flattened tensor.
+
+    Where one is out of range, so is the position, so that the op which takes it can refuse it.
+    """
+    flat, fits = scalar(0, "int64"), scalar(True, "bool")
+    for axis, size in enumerate(sizes):
+        coordinate = index[..., axis]
+        flat, fits = flat * size + coordinate % size, fits & (coordinate >= -size) & (coordinate < size)
+    return op.where(fits, flat, product(sizes))
 
 
 @gather_nd.kernel

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from xpir.errors import UnsupportedError
 from xpir.ops import (
     Factors,
     Graph,
@@ -60,6 +61,8 @@ class Filtering(Spatial):
         require(x.ndim == w.ndim == rank + 2, f"the input and the filter must have rank {rank + 2}")
         require(x.dtype == w.dtype, f"{x.dtype} and {w.dtype} do not mix")
         require(len(self.dilations) == rank, f"it needs {rank} dilations")
+        if 0 in w.shape[2:]:
+            raise UnsupportedError(f"{self.name} with an empty window is not implemented")
         require(self.groups > 0, "groups is not positive")
         return pad_pairs(self.paddings, self.padding_algorithm, x.shape[2:], w.shape[2:], self.strides)
 

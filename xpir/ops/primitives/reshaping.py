@@ -52,16 +52,19 @@ class Reshape(Primitive):
 
     @cached_property
     def sizes(self) -> Shape:
-        x, is_empty = self.x, 0 in self.x.shape
+        x = self.x
+        if 0 in self.shape[x.ndim :]:
+            require(equal(x.size, 0), "the shape has a 0 past the operand's rank")
+        filled = [size for size in x.shape if not known(equal(size, 0))]
+        is_empty = len(filled) < x.ndim or 0 in self.shape[x.ndim :]
         require(self.shape.count(-1) <= 1, "the shape has more than one -1")
-        require(is_empty or 0 not in self.shape[x.ndim :], "the shape has a 0 past the operand's rank")
         sizes = [x.shape[i] if size == 0 and not is_empty else size for i, size in enumerate(self.shape)]
         for size in sizes:
             require(size == -1 or size >= 0, f"a size cannot be {size}")
         if -1 not in sizes:
             same(x.size, product(sizes), "element counts")
             return tuple(sizes)
-        total = product([size for size in x.shape if size != 0]) if 0 in sizes else x.size
+        total = product(filled) if 0 in sizes else x.size
         rest = divide_exactly(
             total, product([size for size in sizes if size not in (0, -1)]), "element count"
         )
