@@ -161,6 +161,6 @@ def heavy_model(megabytes: int) -> Path:
         weight = make_op("pir.parameter", [], {"parameter_name": name}, [square])
         ops += [weight, make_op("pd_op.matmul", [ops[-1].results[0], weight.results[0]], {}, [rows])]
     ops.append(make_op("pd_op.fetch", ops[-1].results, {"name": "y", "col": 0}, [rows]))
-    attach_weights(module := ModuleOp(ops), Weights(dict.fromkeys(names, matrix)))
+    attach_weights(module := ModuleOp(ops), Weights({name: matrix + i / 1e6 for i, name in enumerate(names)}))
     xpir.Program(module).save(path := scratch(f"heavy-{megabytes}.json"))
     return path

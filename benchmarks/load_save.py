@@ -26,12 +26,14 @@ core.load_combine_func(source + ".pdiparams", list(tensors), list(tensors.values
 manager = paddle.pir.PassManager()
 manager.add_pass("common_subexpression_elimination_pass", {})
 manager.add_pass("dead_code_elimination_pass", {})
-if "infer-shapes" in sys.argv[3]:
-    core.pir.infer_symbolic_shape_pass(manager, program)
 manager.run(program)
 core.serialize_pir_program(program, target + ".json")
 names = parameters(program)
 core.save_combine_func([tensors[name] for name in names], names, target + ".pdiparams", True, False, False)
+if "infer-shapes" in sys.argv[3]:  # last, because Paddle cannot save a program afterwards
+    manager = paddle.pir.PassManager()
+    core.pir.infer_symbolic_shape_pass(manager, program)
+    manager.run(program)
 """
 
 

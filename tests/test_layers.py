@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "xpir"
 LAYERS = [
-    "errors", "limits", "extras", "symbolic", "dialects", "formats", "ops", "builder", "sharding",
+    "errors", "limits", "extras", "garbage", "symbolic", "dialects", "formats", "ops", "builder", "sharding",
     "transforms", "export", "runtime", "summary", "view", "program", "bindings",
     "universe", "__init__", "cli", "__main__",
 ]  # fmt: skip

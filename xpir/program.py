@@ -11,6 +11,7 @@ from xpir.dialects.verify import verify
 from xpir.dialects.weights import Weights, weights_of
 from xpir.formats.files import STANDARD_INPUT, find_program, format_program, load_model, save_model
 from xpir.formats.versions import targeting
+from xpir.garbage import without_collection
 
 if TYPE_CHECKING:
     from xpir.runtime.calls import Kernels
@@ -30,6 +31,7 @@ class Program:
         """The parameters' values by name, read on use."""
         return weights_of(self.module)
 
+    @without_collection()
     def apply(
         self, passes: str, *, print_after_all: TextIO | None = None, timing: TextIO | None = None
     ) -> Self:
@@ -79,6 +81,7 @@ class Program:
         """Give parameters new values, of the shapes and dtypes that they have."""
         return self._operate("set_weights", arrays)
 
+    @without_collection()
     def grad(self, of: Sequence[str] = (), wrt: Sequence[str] = (), stop_gradient: bool = False) -> "Program":
         """A copy that also computes gradients: from an input NAME@GRAD for each output in `of`, an output
         NAME@GRAD for each input and parameter in `wrt`. By default, those are all that hold floats.
@@ -97,6 +100,7 @@ class Program:
         getattr(surgery, operation)(self.module, argument)
         return self
 
+    @without_collection()
     def optimised(self, target: str = "onnx") -> "Program":
         """A copy, made ready for an export: to "onnx" or to "mlir"."""
         from xpir.transforms.erase_placements import erase_placements
@@ -106,6 +110,7 @@ class Program:
             f"kernel-to-pd-op,remove-inplace,optimize{{target={target}}}"
         )
 
+    @without_collection()
     def compile(
         self, engine: str = "numpy", *, kernels: "Kernels | None" = None, optimise: bool = True
     ) -> "Runner":
@@ -117,12 +122,14 @@ class Program:
 
         return Runner(self.module, engine, kernels, optimise)
 
+    @without_collection()
     def shard(self, mesh: str = "", splits: Iterable[str] = (), **options: Any) -> "Sharded":
         """Spread a copy over a mesh, as `xpir shard` does. The options are `auto`, `memory` and `shapes`."""
         from xpir.transforms.shard import Sharded
 
         return Sharded(self.module, mesh, _listed(splits), **options)
 
+    @without_collection()
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Optimise a copy, and write it as ONNX, which takes `opset`, or as upstream MLIR, by extension."""
         from xpir.export import export

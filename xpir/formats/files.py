@@ -1,12 +1,9 @@
 """Loads and saves a model: a program in any format, with its weights beside it."""
 
-import gc
 import json
 import re
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +16,7 @@ from xpir.errors import FormatError, UnsupportedError, WeightsError, in_file
 from xpir.formats.atomic import finish_pair, pending_files, write_file, write_pair
 from xpir.formats.identify import why_not_a_program
 from xpir.formats.stored_weights import UsedWeights, open_weights
+from xpir.garbage import without_collection
 
 STANDARD_INPUT = Path("-")
 WEIGHTS_SUFFIX = ".pdiparams"
@@ -78,19 +76,7 @@ def find_program(path: Path) -> Path:
     return programs[0]
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Loading makes many objects and no garbage, so searching for cycles meanwhile is time wasted."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def parse_program(data: bytes, suffix: str = "") -> ModuleOp:
     """A verified program from a file's bytes. Without a known suffix, the text tells its format."""
     try:
