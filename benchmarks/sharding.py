@@ -52,6 +52,25 @@ def shard(model: Path, mesh: str, splits: tuple[str, ...]) -> list[str | Path]:
     return [*XPIR, "shard", model, "--mesh", mesh, *(f"--split={split}" for split in splits), "--auto"]
 
 
+def _two_ranks(layers: int, batch: int, length: int, width: int) -> list[Row]:
+    model, inputs = (
+        transformer(layers, batch, length, width, 16, with_values=True),
+        scratch("sharding-in.npz"),
+    )
+    np.savez(inputs, x=np.random.default_rng(1).standard_normal((batch, length, width), np.float32))
+    mpiexec = shutil.which(
+        "mpiexec.gforker", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    )
+    name, rows = f"{layers}-layer transformer, {batch}x{length}x{width}", []
+    with patch.dict(os.environ, ONE_THREAD | SHARED_MEMORY):
+        alone = time_process([*XPIR, "run", model, "-i", inputs], 2)
+        for kind, mesh in (("data", "dp=2,mp=1"), ("tensor", "dp=1,mp=2")):
+            time_process([*shard(model, mesh, MEGATRON), "-o", (ranks := scratch(f"{kind}{width}"))], 1)
+            both = time_process([mpiexec or "mpiexec", "-n", "2", *XPIR, "run", ranks, "-i", inputs], 2)
+            rows.append(Row(f"run on 2 ranks, {kind} parallel", name, both, "1 rank", alone))
+    return rows
+
+
 def measure() -> list[Row]:
     command = shard(transformer(32, 32, 2048, 4096, 32, with_values=False), "dp=4,mp=8", MEGATRON)
     deep = "32-layer transformer, mesh 4x8"
@@ -59,16 +78,5 @@ def measure() -> list[Row]:
         Row("plan", deep, time_process(command, 2)),
         Row("plan and write 32 programs", deep, time_process([*command, "-o", scratch("deep")], 1)),
     ]
-
-    model, inputs = transformer(4, 16, 512, 1024, 16, with_values=True), scratch("sharding-in.npz")
-    np.savez(inputs, x=np.random.default_rng(1).standard_normal((16, 512, 1024), np.float32))
-    mpiexec = shutil.which(
-        "mpiexec.gforker", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    )
-    with patch.dict(os.environ, ONE_THREAD | SHARED_MEMORY):
-        alone = time_process([*XPIR, "run", model, "-i", inputs], 2)
-        for kind, mesh in (("data", "dp=2,mp=1"), ("tensor", "dp=1,mp=2")):
-            time_process([*shard(model, mesh, MEGATRON), "-o", (ranks := scratch(kind))], 1)
-            both = time_process([mpiexec or "mpiexec", "-n", "2", *XPIR, "run", ranks, "-i", inputs], 2)
-            rows.append(Row(f"run on 2 ranks, {kind} parallel", "4-layer transformer", both, "1 rank", alone))
-    return rows
+    # The first is nearly all matrix products; the second also fills large attention maps.
+    return rows + _two_ranks(2, 32, 128, 2048) + _two_ranks(4, 16, 512, 1024)
