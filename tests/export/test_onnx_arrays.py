@@ -44,7 +44,13 @@ def copy_and_pop(paddle, x, n):
     )
 
 
-@pytest.mark.parametrize("build", [rewriting_loop, carried_array, copy_and_pop])
+def sliced(paddle, x, n):
+    array = paddle.tensor.create_array("float32", [x + 1, x * 2, x - 3, x * x, x * 5])
+    parts = [paddle._C_ops.slice_array(array, *bounds) for bounds in (([1], [-1]), ([-2], [99]), (n, n + 2))]
+    return [paddle.tensor.manipulation.tensor_array_to_tensor(part, 0)[0] for part in parts]
+
+
+@pytest.mark.parametrize("build", [rewriting_loop, carried_array, copy_and_pop, sliced])
 def test_against_paddle(build, tmp_path):
     source = exported(build, tmp_path)
     xpir.load(source).export(path := tmp_path / "m.onnx")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from xpir.ops.tensor import Tensor
     from xpir.symbolic import Dim
@@ -34,6 +34,10 @@ class Graph(Protocol):
 
     def narrowed(self, value: Any, dtype: str) -> Any:
         """The same numbers in `dtype`, if they were cast from it or are constants that fit it; or None."""
+        ...
+
+    def repeat(self, count: Any, first: Any, step: Callable[[Any], Any]) -> Any:
+        """`value = step(value)`, `count` times. `step` may only add nodes."""
         ...
 
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:

@@ -13,6 +13,7 @@ SAMPLES = [
     call("roll", X, [1, -6], [1, -1]),
     call("roll", ints(2, 3), [4], []),
     call("roll", X, dims(-1), [2]),
+    call("roll", X, [-1], [1]),  # its cut, 1 % size, holds an integer 1 / size
     call("reverse", X, [0, 2]).but(reference=lambda x: x[::-1, :, ::-1]),  # it has no kernel of its own
     call("meshgrid", [floats(2), floats(3), floats()]),
     call("expand_as", floats(3, 1), X, [2, 3, 4]),
@@ -48,6 +49,7 @@ SAMPLES = [
         )
     ],
     call("fill_diagonal_tensor", X, floats(2, 3), 1, 1, 2),
+    call("fill_diagonal_tensor", floats(3, 4), floats(1, 3), 1, 0, 1),
     call("eye", 3, 4, "float32"),
     call("eye", array([2], "int64"), -1, "int32"),
     *[call(name, 3, 4, 1, "int64") for name in ("tril_indices", "triu_indices")],

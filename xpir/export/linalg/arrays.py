@@ -20,6 +20,7 @@ from xpir.ops.tracer import Body, Branch, LoopFacts
 from xpir.symbolic import Dim, maximum, product
 
 _COLUMNS = 1 + MAX_RANK
+_MIXED_RANKS = "a tensor array whose members differ in rank has no linalg form"
 
 
 @dataclass(eq=False)
@@ -30,7 +31,7 @@ class _Array:
 
     def write(self, index: Any, x: Tensor) -> None:
         if self.rank not in (None, x.ndim):
-            raise UnsupportedError("a tensor array whose members differ in rank has no linalg form")
+            raise UnsupportedError(_MIXED_RANKS)
         index, count, self.rank = scalar(index, "int64"), self.table.shape[0], x.ndim
         row = current().sizes([self.values.size, *x.shape, *[1] * (MAX_RANK - x.ndim)], [self.values, x])
         table = op.concat([self.table, filled((_size(index + 1 - count), _COLUMNS), 0, "int64")])
@@ -72,6 +73,18 @@ def _size(value: Tensor) -> Dim:
 
 def _array(value: Value) -> _Array | None:
     return value.value if isinstance(value, Opaque) and isinstance(value.value, _Array) else None
+
+
+def _numbered(values: Sequence[Value]) -> list[Value]:
+    """A number keeps each array's place."""
+    return [scalar(0, "int64") if _array(x) else x for x in values]
+
+
+def _common_rank(arrays: Sequence[_Array]) -> int | None:
+    ranks = {array.rank for array in arrays} - {None}
+    if len(ranks) > 1:
+        raise UnsupportedError(_MIXED_RANKS)
+    return next(iter(ranks), None)
 
 
 class ArrayReplay(Replay):
@@ -138,30 +151,45 @@ class ArrayReplay(Replay):
         return list(yielded)
 
     def cond(self, condition: Tensor, if_true: Branch, if_false: Branch) -> list[Value]:
+        """An array that a branch yields goes out in its two parts, after the other values."""
         before = self._state()
+        sides: dict[Branch, dict[int, Opaque]] = {}
 
         def carrying(branch: Branch) -> list[Value]:
             self._restore(before)
-            return [*self._within(branch), *self._state()]
+            yielded = self._within(branch)
+            sides[branch] = {i: x for i, x in enumerate(yielded) if _array(x)}
+            parts = [part for x in sides[branch].values() for part in (x.value.values, x.value.table)]
+            return [*_numbered(yielded), *parts, *self._state()]
 
-        return self._restore(super().cond(condition, lambda: carrying(if_true), lambda: carrying(if_false)))
+        results = super().cond(condition, lambda: carrying(if_true), lambda: carrying(if_false))
+        results, first = self._restore(results), next(iter(sides.values()))
+        require(
+            all(side.keys() == first.keys() for side in sides.values()), "only one branch yields an array"
+        )
+        for i, yielded in reversed(first.items()):
+            table, values = results.pop(), results.pop()
+            arrays = [side[i].value for side in sides.values()]
+            if yielded.value in self._arrays and all(array is yielded.value for array in arrays):
+                results[i] = yielded
+            else:
+                results[i] = self._new(yielded.type, _Array(values, table, _common_rank(arrays)))
+        return results
 
     def while_loop(
         self, condition: Tensor, values: Sequence[Value], body: Body, facts: LoopFacts
     ) -> list[Value]:
-        """An array among the loop values is one in scope. A number keeps its place."""
-
-        def dense(state: Sequence[Value]) -> list[Value]:
-            for value, first in zip(state, values, strict=True):
-                if _array(value) is not _array(first):
-                    raise UnsupportedError("a loop that replaces a tensor array has no linalg form")
-            return [*[scalar(0, "int64") if _array(x) else x for x in state], *self._state()]
+        """An array among the loop values is one in scope, which takes the contents of what replaces it."""
 
         def whole(state: Sequence[Value]) -> list[Value]:
             return [x if _array(x) else y for x, y in zip(values, self._restore(state), strict=True)]
 
         def carrying(*state: Value) -> list[Value]:
             again, *yielded = self._within(lambda: body(*whole(state)))
-            return [again, *dense(yielded)]
+            pairs = [(_array(x), _array(y)) for x, y in zip(values, yielded, strict=True)]
+            require(all((x is None) == (y is None) for x, y in pairs), "an array and a tensor swap places")
+            for array, last in [(x, replace(y)) for x, y in pairs if x and y]:
+                array.values, array.table, array.rank = last.values, last.table, _common_rank([array, last])
+            return [again, *_numbered(yielded), *self._state()]
 
-        return whole(super().while_loop(condition, dense(values), carrying, facts))
+        return whole(super().while_loop(condition, [*_numbered(values), *self._state()], carrying, facts))

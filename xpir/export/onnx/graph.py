@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ from xpir.export.onnx.operators import (
     working_dtype,
 )
 from xpir.ops.context import current
-from xpir.ops.dtypes import array_of, dtype_name
+from xpir.ops.dtypes import array_of, dtype_name, is_integer
 from xpir.ops.tensor import Shape, Tensor
 from xpir.symbolic import Dim
 
@@ -126,6 +126,9 @@ class GraphBuilder:
         if working != own:
             for i, wire in typed.items():
                 wires[i] = self.cast(wire, working) if wire.dtype == own else wire
+        if op_type == "Div" and _is_misread_as_reciprocal(typed[0]):
+            negated = self.node("Div", -np.ones(typed[0].shape or (), numpy_dtype(working)), wires[1])
+            return self.cast(self.node("Neg", negated), own)
         fixed = [result_dtype(op_type, i) for i in range(outputs)]
         made = self.add(op_type, wires, [dtype or working for dtype in fixed], attributes)
         results = [wire if dtype else self.cast(wire, own) for wire, dtype in zip(made, fixed, strict=True)]
@@ -149,6 +152,18 @@ class GraphBuilder:
         )
         source = wire.node.inputs[0] if wire.node and is_exact_cast else wire
         return source if source and source.dtype == dtype else None
+
+    def repeat(self, count: Any, first: Any, step: Callable[[Any], Any]) -> Wire:
+        start = self.wire(first)
+        condition = Wire("bool", (), name="condition")
+        carried = Wire(start.dtype, name="carried", is_sequence=start.is_sequence)
+        body = Body([Wire("int64", (), name="iteration"), condition, carried])
+        with self.within(body):
+            body.outputs = [condition, self.wire(step(carried))]
+        inputs = [self.wire(count), self.constant(np.array(True)), start]
+        (last,) = self.add("Loop", inputs, [start.dtype], {"body": body})
+        last.is_sequence = start.is_sequence
+        return last
 
     def sizes(self, dims: Sequence[Dim], near: Sequence[Tensor] = ()) -> Tensor:
         return current().sizes(dims, near)
@@ -177,6 +192,14 @@ class GraphBuilder:
             yield
         finally:
             self.body, self._nodes = outer
+
+
+def _is_misread_as_reciprocal(dividend: Wire) -> bool:
+    """ONNX Runtime turns `1 / a * b` into `b / a`, even for integers, and forgets the rank of the 1."""
+    one = dividend.array
+    if one is None or one.size != 1 or one.item() != 1:
+        return False
+    return one.ndim > 0 or is_integer(dividend.dtype)
 
 
 def raw_bytes(array: Any) -> np.ndarray:

@@ -62,6 +62,8 @@ def fill_diagonal_tensor(x: Tensor, y: Tensor, offset: int, dim1: int, dim2: int
     x, undo = _with_matrix_last(x, dim1, dim2)
     *batch, rows, columns = x.shape
     places = _places(rows, columns, offset)
+    if not batch and y.ndim == 2:  # Paddle's Python layer passes a vector as a row
+        y = y.reshape([y.size])
     shape = same_shape((*batch, places.size), y.shape, "the diagonal and its values")
     written = op.put_along_axis(x.reshape((*batch, rows * columns)), places.expand(shape), y, len(batch))
     return written.reshape(x.shape).transpose(undo)

@@ -9,7 +9,7 @@ import numpy as np
 
 from xpir.dialects.types import TensorArrayType, dtype_of, tensor_type
 from xpir.errors import InputError
-from xpir.ops import Graph, IntArray, Primitive, Scalar, Tensor, cond, primitive, require, scalar
+from xpir.ops import Graph, IntArray, Primitive, Scalar, Tensor, cond, op, primitive, require, scalar
 from xpir.ops.context import current
 from xpir.ops.tensor import Opaque
 from xpir.symbolic import Undecided
@@ -108,6 +108,16 @@ class Slice(Primitive):
 
     def kernel(self) -> Opaque:
         return _like(self.input, self.input.data[self.starts[0] : self.ends[0]])
+
+    def onnx(self, g: Graph) -> Any:
+        """A sequence cannot be sliced, so members are erased from both ends."""
+        length = Tensor((), "int64", g.node("SequenceLength", self.input))
+        bounds = [scalar(bound, "int64") for bound in (*self.starts, *self.ends)]
+        start, end = (op.minimum(op.maximum(op.where(x < 0, x + length, x), 0), length) for x in bounds)
+        front = g.repeat(length - end, self.input, lambda rest: g.node("SequenceErase", rest))
+        return g.repeat(
+            op.minimum(start, end), front, lambda rest: g.node("SequenceErase", rest, np.int64(0))
+        )
 
 
 @primitive("array_length")
