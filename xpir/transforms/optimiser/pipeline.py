@@ -20,6 +20,7 @@ from xpir.transforms.optimiser.merge_layers import MergeLayers, MergeSiblings
 from xpir.transforms.optimiser.recognise import RecogniseOps
 from xpir.transforms.optimiser.rules import Optimisation, Target
 from xpir.transforms.optimiser.simplify import DropIdentities, MergeLayouts
+from xpir.transforms.optimiser.statistics import drop_idle_updates
 from xpir.transforms.optimiser.targets import TuneForOnnx, TuneForPaddle
 from xpir.transforms.optimiser.upsampling import ConvolveBeforeUpsampling, ExpandTransposed
 from xpir.transforms.optimiser.winograd import Winograd
@@ -49,6 +50,8 @@ class Optimize(ModulePass):
         if self.target != "numpy":
             with suppress(UnsupportedError):
                 run_pipeline(op, "remove-inplace")
+        if self.target in ("onnx", "mlir"):
+            drop_idle_updates(op)
         remove_dead_ops(op)
         CommonSubexpressionElimination().apply(ctx, op)
         program = Editor(op, UNFOLDED if self.target == "onnx" else ())
