@@ -92,8 +92,7 @@ class Trace:
     def _refuse_unshardable(self) -> None:
         stored = set()
         for operation in all_ops(self.module):
-            ring = operation.attributes.get("ring_id") if signature_of(operation) else None
-            if ring is not None and to_python(ring) >= 0:  # a fused layer on one device has -1
+            if _names_a_ring(operation):
                 raise UnsupportedError("this is already one rank's program", place=describe(operation))
             written = written_operands(operation) if signature_of(operation) else ()
             if (name := stored_name(operation)) is not None:
@@ -199,3 +198,11 @@ def is_needed(operation: Operation) -> bool:
     if signature_of(operation) is not None:
         return has_effects(operation) or bool(written_operands(operation))
     return not (operation.name in _LIST_OPS or isinstance(operation, PlacingOp) or weight_name(operation))
+
+
+def _names_a_ring(operation: Operation) -> bool:
+    """On one device, a fused layer has the ring -1, and a loss has one rank."""
+    signature, attributes = signature_of(operation), operation.attributes
+    if signature is None or "ring_id" not in attributes or to_python(attributes["ring_id"]) < 0:
+        return False
+    return signature.has_effects or "nranks" not in attributes or to_python(attributes["nranks"]) != 1

@@ -17,6 +17,9 @@ def sized_by_data(*arguments):
 SAMPLES = [
     call("embedding", ints(2, 3, low=0, high=5), fixed(floats(5, 4))),
     call("embedding", array([1, 0, 1, 4], "int32"), fixed(floats(5, 4)), 1),
+    call("embedding_with_scaled_gradient", array([[1, 0, 1], [4, 0, 0]], "int64"), floats(5, 4), 1).but(
+        lacks={"gradient": "it is scaled on purpose"}
+    ),
     call("lookup_table", fixed(floats(5, 4)), ints(2, 3, 1, low=0, high=5)),
     call("lookup_table", fixed(floats(5, 4)), at([1], [4], [0]), padding_idx=4),
     call("gather", X, at(2, 0, 2), 1),
@@ -45,6 +48,7 @@ SAMPLES = [
     call("gather_tree", ints(3, 2, 2, low=0, high=9), ints(3, 2, 2, low=0, high=2)),
     sized_by_data("unique", REPEATED, True, True, True, [], "int64", True),
     sized_by_data("unique", fixed(REPEATED), True, True, True, [0], "int32", True),
+    sized_by_data("unique", REPEATED, True, True, True, [1], "int64", True),
     sized_by_data("unique", array([2, 5, 1]), False, True, False, [], "int64", False).but(results=(0, 2)),
     sized_by_data("unique_consecutive", REPEATED, True, True, [0], "int64"),
     sized_by_data("unique_consecutive", array([1, 1, 2, 1, 1], "int32"), True, True, [], "int32"),

@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.ops.sample import array, call, fixed, floats, ints
 
 X = floats(3, 4)
@@ -6,6 +8,21 @@ SOFT = P / P.sum(1, keepdims=True)
 LABELS = array([[1], [3], [0]], "int64")
 MAPS, MAP_LABELS = floats(2, 3, 2, 2), ints(2, 2, 2, low=0, high=3)
 CTC = array([[1, 1, 2], [3, 2, 0], [0, 0, 0]], "int32"), array([5, 3, 4], "int64"), array([3, 2, 0], "int64")
+TRANSDUCER = [array(x, "int32") for x in ([[1, 1], [3, 2], [0, 0]], [4, 2, 3], [2, 1, 0])]
+TREE = array([[0, 1, 3], [0, 2, -1], [0, -1, 2]], "int64"), ints(3, 3, low=0, high=2)
+
+
+def with_margins(*numbers):
+    """Paddle has this op only on a GPU. The reference is the formula in its manual."""
+    m1, m2, m3, scale = numbers
+
+    def reference(logits, label):
+        is_target = label == np.arange(logits.shape[1])
+        powers = np.exp(scale * np.where(is_target, np.cos(m1 * np.arccos(logits) + m2) - m3, logits))
+        shares = powers / powers.sum(1, keepdims=True)
+        return shares, -np.log(shares[is_target])[:, None]
+
+    return call("margin_cross_entropy", X / 2.5, LABELS, True, 0, 0, 1, *numbers).but(reference=reference)
 
 
 def cross_entropy(*arguments, **named):
@@ -61,6 +78,16 @@ SAMPLES = [
     call("warpctc", floats(2, 1, 3), array([[1, 1]], "int32"), array([2], "int64"), array([2], "int64")).but(
         results=(0,)
     ),
+    call("warprnnt", floats(3, 4, 3, 5), *TRANSDUCER).but(results=(0,)),
+    call("warprnnt", floats(3, 4, 3, 5), *TRANSDUCER, 4, 0.5).but(
+        results=(0,), lacks={"gradient": "it is scaled on purpose"}
+    ),
+    call(
+        "hsigmoid_loss", X, array([[4], [0], [2]], "int64"), floats(4, 4), floats(4, 1), None, None, 5, False
+    ).but(results=(0,)),
+    call("hsigmoid_loss", X, LABELS, floats(4, 4), None, *TREE, 4, False).but(results=(0,)),
+    with_margins(0.9, 0.5, 0.0, 8.0),
+    with_margins(1.0, 0.0, 0.35, 30.0),
     call("log_loss", P[:, :1], Q[:, :1], 1e-4),
     call("hinge_loss", X[:, :1], array([[1], [0], [1]])),
     call("label_smooth", Q, None, 0.1),

@@ -1,6 +1,6 @@
 """Distinct elements or slices."""
 
-from xpir.ops import Tensor, axis_of, composite, filled, iota, op, scalar
+from xpir.ops import Tensor, axis_of, composite, filled, iota, op, repeat, scalar
 from xpir.symbolic import product
 
 
@@ -21,13 +21,24 @@ def _runs(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return starts, op.cumsum(is_start.astype("int64"), 0) - 1, ends - starts
 
 
+def _sorted_order(rows: Tensor) -> Tensor:
+    """By stable sorts, from the last column to the first."""
+    count, width = rows.shape
+
+    def refine(done: Tensor, order: Tensor) -> list[Tensor]:
+        keys = op.index_select(op.index_select(rows, width - 1 - done, 1).flatten(), order)
+        return [op.index_select(order, op.argsort(keys, 0, False, True)[1])]
+
+    if width == 1:
+        return op.argsort(rows.flatten(), 0, False, True)[1]
+    return repeat(width, [iota(count)], refine)[0]
+
+
 @composite(ignores=["return_index", "return_inverse", "return_counts", "is_sorted"])
 def unique(x: Tensor, axis: tuple[int, ...], dtype: str) -> tuple[Tensor, ...]:
     """The distinct items, sorted; where each first stands; which of them each item is; their counts."""
     x, along, rows = _items(x, axis)
-    order = iota(rows.shape[0])
-    for column in reversed(range(int(rows.shape[1]))):  # stable sorts, from the last column to the first
-        order = op.index_select(order, op.argsort(op.index_select(rows[:, column], order), 0, False, True)[1])
+    order = _sorted_order(rows)
     starts, runs, counts = _runs(op.index_select(rows, order))
     first = op.index_select(order, starts)
     inverse = op.put_along_axis(filled(order.shape, 0, "int64"), order, runs, 0)

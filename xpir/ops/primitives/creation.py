@@ -135,6 +135,16 @@ class Range(Primitive):
         return g.node("Range", np.array(0, np.int64), scalar(self.end, "int64"), np.array(1, np.int64))
 
 
+@composite()
+def range_v2(start: Scalar, end: Scalar, step: Scalar, dtype: str) -> Tensor:
+    """As `arange`, but it includes the end. Whether a last step fits is decided in the result's dtype."""
+    require(step != 0, "the step is 0")
+    working = "int64" if is_integer(dtype) else wide(dtype)
+    start, end, step = (scalar(bound, working) for bound in (start, end, step))
+    steps = op.arange(0, ((end - start) / step + 1).astype("int64"), 1, "int64")
+    return (steps.astype(working) * step + start).astype(dtype)
+
+
 @primitive("shape64")
 class ShapeOf(Primitive):
     input: Tensor
