@@ -55,9 +55,9 @@ def test_a_planted_fault_is_found(monkeypatch, rule, fault, message):
 
 
 def test_paddle_cannot_take_all_memory():
-    arguments = {"shape": [2, 3], "value": 1.0, "dtype": "float32", "place": None}
-    np.testing.assert_array_equal(in_paddle.call("full", arguments), np.ones((2, 3)))
-    assert in_paddle.call("full", arguments | {"shape": [2**15, 2**14]}) is None
+    small, large = (call("full", shape, 1.0, "float32").program() for shape in ([2, 3], [2**15, 2**14]))
+    np.testing.assert_array_equal(in_paddle.run(small, {}), [np.ones((2, 3))])
+    assert in_paddle.run(large, {}) is None
 
 
 @pytest.mark.parametrize("name", ["remainder", "maximum", "logsigmoid"])

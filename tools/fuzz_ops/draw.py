@@ -1,6 +1,8 @@
 """Random calls, made by varying the sample calls."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from hashlib import blake2b
 from math import prod
 from random import Random
@@ -44,6 +46,11 @@ def _samples_by_op() -> dict[str, list[Sample]]:
 SAMPLES = _samples_by_op()
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Variation(Sample):
+    source: Sample  # the valid call that it was made from
+
+
 class Draw:
     """The calls of one seed. An array of an earlier call may come again, as the same object."""
 
@@ -60,7 +67,7 @@ class Draw:
         salt = self.random.random()
         return min(names, key=lambda name: blake2b(f"{salt}{name}".encode()).digest())
 
-    def call(self, name: str, operand: np.ndarray | None, earlier: list[np.ndarray]) -> Sample:
+    def call(self, name: str, operand: np.ndarray | None, earlier: list[np.ndarray]) -> Variation:
         """`operand` takes the place of the first tensor."""
         sample, other = self.random.choice(SAMPLES[name]), self.random.choice(SAMPLES[name])
         tensors = sample.tensor_inputs
@@ -93,7 +100,9 @@ class Draw:
             for x in catalog.signature(sample.name).attributes  # pyright: ignore[reportOptionalMemberAccess]
             if isinstance(x.default, bool) and self.chance(0.3)
         }
-        return sample.but(arguments={key: vary(key, x) for key, x in (flags | sample.arguments).items()})
+        kept = {field.name: getattr(sample, field.name) for field in fields(Sample)}
+        arguments = {key: vary(key, x) for key, x in (flags | sample.arguments).items()}
+        return Variation(**kept | {"arguments": arguments}, source=sample)
 
     def _shapes(self, tensors: dict[str, np.ndarray], operand: np.ndarray | None) -> dict[str, Any]:
         """Sizes that were equal stay equal, except where one becomes 1 to be broadcast."""
@@ -176,16 +185,29 @@ def _holds_arrays(value: Any) -> bool:
     return any(isinstance(x, np.ndarray) for x in (value if isinstance(value, list) else [value]))
 
 
-def all_arguments(call: Sample) -> dict[str, Any]:
-    """With the defaults, in Paddle's order, and as plain arrays."""
-
-    def plain(value: Any) -> Any:
+def with_arrays(call: Sample, change: Callable[[np.ndarray], np.ndarray]) -> Sample:
+    def changed(value: Any) -> Any:
         if isinstance(value, list):
-            return [plain(item) for item in value]
-        return np.asarray(value) if isinstance(value, np.ndarray) else value
+            return [changed(item) for item in value]
+        return change(value) if isinstance(value, np.ndarray) else value
 
+    return call.but(arguments={key: changed(value) for key, value in call.arguments.items()})
+
+
+def filled(call: Sample, size: int) -> Sample:
+    """With `size` in place of each size of 0."""
+
+    def fill(x: np.ndarray) -> np.ndarray:
+        values = np.random.default_rng(0).random([each or size for each in x.shape])
+        return x if x.size else values.astype(x.dtype)
+
+    return with_arrays(call, fill)
+
+
+def all_arguments(call: Sample) -> dict[str, Any]:
+    """With the defaults, and as plain arrays."""
     signature = catalog.signature(call.name)
     assert signature is not None
     defaults = {x.name: x.default for x in signature.attributes}
     defaults |= {x.name: x.default if x.mutable else None for x in signature.operands}
-    return {name: plain(call.arguments.get(name, defaults[name])) for name in signature.arguments}
+    return defaults | with_arrays(call, np.asarray).arguments

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from tests.ops.sample import Sample
-from tools.fuzz_ops.draw import all_arguments
+from tools.fuzz_ops.compare import run_in_numpy
+from tools.fuzz_ops.draw import all_arguments, filled
 from xpir import XpirError
 
 Rule = tuple[str, str, Callable[[Any], Any]]
@@ -20,6 +21,10 @@ Rule = tuple[str, str, Callable[[Any], Any]]
 def _has_ties(*arrays: np.ndarray) -> bool:
     values = np.concatenate([x.ravel() for x in arrays])
     return len(np.unique(values)) < len(values)
+
+
+def _is_huge(x: np.ndarray) -> bool:
+    return x.dtype.kind == "i" and np.abs(x.astype(float)).max(initial=0) > 2**24
 
 
 def _miscounts(counts: Any, rows: np.ndarray) -> bool:
@@ -38,16 +43,26 @@ def _overshoots(a: Any) -> bool:
     return any(count > size * scale for count, size, scale in zip(a.out_size, sizes, a.scale, strict=False))
 
 
+def _has_bad_label(a: Any) -> bool:
+    used = [row[:count] for row, count in zip(a.label, a.labels_length.ravel(), strict=False)]
+    return any(((row == a.blank) | (row >= a.logits.shape[-1])).any() for row in used)
+
+
 # fmt: off
 PADDLE_IS_WRONG: list[Rule] = [
     ("pool2d pool3d", "takes an adaptive maximum's result size for its window",
      lambda a: a.adaptive and a.pooling_type == "max"),
+    ("lp_pool2d", "does the same for an infinite norm", lambda a: a.adaptive and np.isinf(a.norm_type)),
+    ("log_softmax", "clips at 64 below the largest", lambda a: a.x.size and np.ptp(a.x.real * 1.0) > 64),
+    ("cross_entropy_with_softmax", "clips likewise",
+     lambda a: a.input.size and np.ptp(a.input.real * 1.0) > 64),
+    ("matmul legacy_matmul", "multiplies integers as doubles", lambda a: _is_huge(a.x) or _is_huge(a.y)),
     ("cumsum cumprod logcumsumexp", "ignores `exclusive` for a single element",
      lambda a: a.exclusive and a.x.size == 1),
     ("frobenius_norm", "squares complex numbers, not their magnitudes", lambda a: a.x.dtype.kind == "c"),
     ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
     ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
-    ("gammaincc", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
+    ("gammaincc atan2", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
     ("histogram", "truncates the range for integers",
      lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
     ("box_coder", "misreads the `variance` attribute in float64",
@@ -57,11 +72,10 @@ PADDLE_IS_WRONG: list[Rule] = [
      lambda a: (a.use_global_stats or (a.is_test and not a.trainable_statistics)) and a.result_count > 3),
     ("batch_norm", "copies a single element, and does not normalise it",
      lambda a: a.x.ndim > 1 and a.x.size in a.x.shape),
-    ("sum histogram bincount lstsq matrix_rank_tol generate_proposals full_batch_size_like prior_box",
-     "returns early on an empty operand, with another dtype or shape",
-     lambda a: a.has_empty),
     ("lstsq", "loses a batch of one", lambda a: a.x.ndim > 2 and np.prod(a.x.shape[:-2]) == 1),
     ("p_norm norm", "gives 0 for a tensor of rank 0", lambda a: a.x.ndim == 0),
+    ("reduce_as", "keeps int32 if there is nothing to sum, against its own shape rule",
+     lambda a: a.x.dtype in (np.int32, np.bool_) and a.x.shape == a.target.shape),
     ("shuffle_channel", "copies four bytes of each element", lambda a: a.x.itemsize != 4),
     ("fused_elemwise_add_activation fused_elemwise_activation", "broadcasts only the smaller operand",
      lambda a: a.evaluate()["out0"].shape != max(a.x.shape, a.y.shape, key=lambda x: (len(x), np.prod(x)))),
@@ -73,6 +87,8 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("argsort", "ties come in any order", lambda a: not a.stable and _has_ties(a.x)),
     ("matrix_nms generate_proposals", "ties come in any order", lambda a: _has_ties(a.scores)),
     ("collect_fpn_proposals", "ties come in any order", lambda a: _has_ties(*a.multi_level_scores)),
+    ("generate_proposals", "with no suppression, the best come in any order",
+     lambda a: a.nms_thresh <= 0 < a.pre_nms_top_n),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
     ("qr svd lstsq", "rounding decides what a singular matrix gives",
      lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
@@ -95,6 +111,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("roi_align roi_pool psroi_pool", "the counts do not add up", lambda a: _miscounts(a.boxes_num, a.boxes)),
     ("shape_broadcast", "the shapes do not broadcast",
      lambda a: any(m != n and 1 not in (m, n) for m, n in zip(a.x[::-1], a.y[::-1], strict=False))),
+    ("warpctc", "a label is the blank, or no class", _has_bad_label),
+    ("accuracy", "the scores and their indices differ", lambda a: a.x.shape != a.indices.shape),
+    ("embedding", "an index is negative", lambda a: (a.x.real < 0).any()),
     ("yolo_loss", "a centre is outside the image", lambda a: (a.gt_box[..., :2] >= 1).any()),
     ("divide floor_divide remainder", "an integer divisor is 0",
      lambda a: np.asarray(a.y).dtype.kind in "iub" and not np.all(a.y)),
@@ -114,37 +133,45 @@ SENSELESS_VALUES: list[Rule] = [
 # Calls that are misshapen, as xpir's message says, but that Paddle runs without a check.
 UNCHECKED_BY_PADDLE = {
     "flatten": "is outside a tensor",
-    "slice": "is outside a tensor|element counts differ",
+    "slice": "is outside (a tensor|an axis)|element counts differ",
     "gather": "a vector of integers",
-    "einsum": "does not fit an operand",
+    "einsum": "does not fit an operand|the sizes of",
     "affine_grid": "the (rows|columns) of a matrix",
     "affine_channel": "needs a batch and channels",
     "label_smooth": "element counts differ",
     "nll_loss": "one axis more than the labels",
     "index_add": "shapes differ",
     "index_put": "the mask and its axes differ|more coordinates than there are axes",
-    "take_along_axis put_along_axis": "the operand's rank|reach past axis",
-    "set_value set_value_with_tensor": "each axis needs its bounds|element counts differ|is outside an axis",
+    "take_along_axis put_along_axis": "the operand's rank|reach past axis|element counts differ",
+    "set_value set_value_with_tensor": "each axis needs its bounds|element counts differ|is outside",
     "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": "is not a multiple of",
     "matrix_nms": "the boxes and the scores differ",
-    "collect_fpn_proposals": "the numbers of images differ",
+    "collect_fpn_proposals": "the numbers of images differ|need rank 2",
     "lu_solve triangular_solve": "the counts of rows",
     "batch_norm": "channel counts differ",
     "fill_diagonal": "it needs two axes",
-    "roi_align": "it takes floats",
+    "roi_align roi_pool": "it takes floats",
     "generate_proposals": "the deltas.* differ",
-    "warpctc": "logits of rank 3",
+    "warpctc": "logits of rank 3|is out of bounds",
     "multiclass_nms3": "batch sizes differ",
     "fake_channel_wise_dequantize_max_abs": "scales and widths",
     "distribute_fpn_proposals": "a box's coordinates differ|need rank 2",
-    "embedding index_select send_u_recv send_ue_recv send_uv": "is out of bounds|take from an empty",
+    "embedding index_select send_u_recv send_ue_recv send_uv": "is out of bounds",
     "accuracy": "element counts differ",
     "det": "it takes matrices",
+    "lu_unpack": "has too few sizes|does not expand",
+    "multiplex": "row counts differ",
+    "prelu": "element counts differ",
+    "cross_entropy_with_softmax": "differ in rank",
+    "baddbmm": "shapes differ",
+    "fill_diagonal_tensor": "differ in rank|axes are the same",
+    "renorm": "is outside a tensor",
+    "fft_c2r": "the result would be empty",
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
 NOTHING_TO_READ = [
     r"a window of \d+ does not fit",
-    r"(input|axis \d) is empty|nothing to (repeat|take)|size (of )?0",
+    r"(input|axis( \d)?) is empty|from an empty|nothing to (repeat|take)|size (of )?0",
     "ha(s|ve) rank 0",
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
@@ -158,7 +185,6 @@ def _is_among(call: Sample, names: str) -> bool:
 def is_excluded(call: Sample) -> bool:
     a = SimpleNamespace(**all_arguments(call))
     a.evaluate = call.evaluate
-    a.has_empty = any(x.size == 0 for x in call.inputs.values())
     a.result_count = np.inf if call.results is None else max(call.results) + 1
     rules = PADDLE_IS_WRONG + NO_SINGLE_ANSWER + SENSELESS_VALUES
     return any(_is_among(call, names) and applies(a) for names, _, applies in rules)
@@ -175,23 +201,20 @@ def is_right_to_refuse(call: Sample, error: XpirError) -> bool:
 
 def _is_misshapen_though_empty(call: Sample) -> bool:
     """Paddle's kernels return on an empty operand before they check it."""
-
-    def filled(value: Any, size: int) -> Any:
-        if isinstance(value, list):
-            return [filled(item, size) for item in value]
-        is_empty = isinstance(value, np.ndarray) and value.size == 0
-        return np.zeros([each or size for each in value.shape], value.dtype) if is_empty else value
-
+    if all(x.size for x in call.inputs.values()):
+        return False
     try:
         for size in (1, 11):
-            call.but(arguments={key: filled(x, size) for key, x in call.arguments.items()}).program(False)
+            run_in_numpy((other := filled(call, size)).program(dynamic=False), other.inputs)
     except XpirError:
-        return any(x.size == 0 for x in call.inputs.values())
+        return True
     return False
 
 
-def has_open_rank(call: Sample, operands: dict[str, Any]) -> bool:
-    """Whether a dynamic size would decide a rank. xpir keeps the rank that Paddle's shape rule gives."""
+def has_open_shape(call: Sample, operands: dict[str, Any]) -> bool:
+    """Whether a dynamic size decides which rule gives the shape. xpir keeps to Paddle's static one."""
+    if call.name in ("pd_op.reshape", "pd_op.legacy_reshape"):  # 0 copies a size, unless the operand is empty
+        return not call.arguments["x"].size and 0 not in operands["x"].shape and 0 in call.arguments["shape"]
     if call.name != "pd_op.squeeze" or not (x := operands["x"]).ndim:
         return False
     listed = {axis % x.ndim for axis in np.ravel(call.arguments["axis"]).tolist()}

@@ -11,13 +11,18 @@ import numpy as np
 
 from tests.oracle import tasks
 from tests.oracle.client import PaddleError, request
+from tools.fuzz_ops.draw import Variation
+from xpir import Builder, Program
+from xpir.dialects.catalog import Signature
+from xpir.ops.definition import Arguments
+from xpir.ops.tensor import Value, map_tensors
 
 CPU_SECONDS, WALL_SECONDS = 2, 20
 SPARE_BYTES = 1 << 30
 M_PERTURB = -6  # has glibc fill new memory with the complement of a byte
 
 
-def run(program: Any, inputs: dict[str, np.ndarray], afresh: bool = False) -> list[np.ndarray] | None:
+def run(program: Program, inputs: dict[str, np.ndarray], afresh: bool = False) -> list[np.ndarray] | None:
     """The outputs, or None if Paddle fails. An earlier call may have spoilt its memory, unless `afresh`."""
     with TemporaryDirectory() as folder:
         program.save(path := Path(folder, "model.json"))
@@ -25,9 +30,29 @@ def run(program: Any, inputs: dict[str, np.ndarray], afresh: bool = False) -> li
     return None if outputs is None else list(outputs.values())
 
 
-def call(name: str, arguments: dict[str, Any], afresh: bool = False) -> np.ndarray | None:
-    """The first result of one op, called with no program: this needs no shape rule of ours."""
-    return _ask(afresh, _call, name, arguments)
+class _Unchecked(Builder):
+    """Emits one op with no shape rule of ours. Its results are `like` these; Paddle finds their sizes."""
+
+    def __init__(self, name: str, like: list[Value]) -> None:
+        super().__init__()
+        self.name, self.like = name, like
+
+    def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
+        if signature.name != self.name:
+            return super().call(signature, arguments)
+        self.name = ""  # its operands may need ops of the same name
+        results = [map_tensors(lambda x: self.scope.unknown((-1,), x.dtype, "size"), x) for x in self.like]
+        return self.emit_call(signature, arguments, results)
+
+
+def unchecked(call: Variation) -> Program:
+    """A program that makes a call which xpir refuses."""
+    with Builder() as builder:
+        call.source.add_to(builder, dynamic=False)
+    made = [operation for operation in builder.module.ops if operation.name == call.name][-1]
+    with _Unchecked(call.name, [builder.shapes[result] for result in made.results]) as builder:
+        call.add_to(builder, dynamic=False)
+    return Program(builder.module)
 
 
 def _ask(afresh: bool, *job: Any) -> Any:
@@ -57,24 +82,3 @@ def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
         signal.alarm(0)
         mallopt(M_PERTURB, 0)
         resource.setrlimit(resource.RLIMIT_AS, usual)
-
-
-def _call(name: str, arguments: dict[str, Any]) -> np.ndarray:
-    import paddle
-    from paddle import _C_ops
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [convert(item) for item in value]
-        return paddle.to_tensor(value) if isinstance(value, np.ndarray) else value
-
-    paddle.disable_static()
-    for key, value in arguments.items():
-        if key == "place":
-            arguments[key] = paddle.CPUPlace()
-        elif key.endswith("dtype"):
-            arguments[key] = getattr(paddle.base.core.DataType, str(value or "undefined").upper(), value)
-    result = getattr(_C_ops, name)(*convert([*arguments.values()]))
-    while isinstance(result, list | tuple):
-        result = result[0]
-    return result.numpy()

@@ -9,8 +9,10 @@ import numpy as np
 
 from tests.ops.sample import Fixed, Sample
 from tools.fuzz_ops import in_paddle
-from tools.fuzz_ops.draw import Draw, all_arguments
-from tools.fuzz_ops.exclusions import has_open_rank, is_excluded, is_right_to_refuse
+from tools.fuzz_ops.appeals import APPEALS
+from tools.fuzz_ops.compare import Arrays, Inputs, difference, is_unstable, run_in_numpy, type_of
+from tools.fuzz_ops.draw import Draw
+from tools.fuzz_ops.exclusions import has_open_shape, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
@@ -18,11 +20,8 @@ from xpir.ops.interface import inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
 from xpir.symbolic import evaluate, symbols_of
 
-TOLERANCE = 2e-4  # as a share of the largest value
 ATTEMPTS = 4  # at a call that both sides accept
 MAX_SIZE = 20_000
-Arrays = list[np.ndarray]
-Inputs = dict[str, np.ndarray]
 
 
 class Finding(Exception):
@@ -74,37 +73,39 @@ class Trial:
         expected = in_paddle.run(program, call.inputs)
         if expected is None:
             return self._pass_over("Paddle fails")
-        if not all(x is not None and x.size < MAX_SIZE and np.isfinite(x).all() for x in expected):
+        if not _is_comparable(expected):
             return self._pass_over("unset, huge or not finite")
         try:
-            actual = _run(program, call.inputs)
+            actual = run_in_numpy(program, call.inputs)
         except UnsupportedError:
             return self._pass_over("xpir refuses by name")
         except XpirError as error:
             return self._check_refusal(call, error)
         if found := difference(actual, expected, [call]):
-            again = in_paddle.run(program, call.inputs, afresh=True)
-            if again is None or difference(again, expected, [call]):
-                return self._pass_over("Paddle disagrees with itself")
-            if self._is_unstable(program, call.inputs, [call]):
+            for why, holds in APPEALS.items():
+                if holds(call, actual, expected):
+                    return self._pass_over(why)
+            if is_unstable(program, call.inputs, [call]):
                 return self._pass_over("rounding decides")
             raise Finding(f"the NumPy engine: {found}", [call])
         self.counts["calls"] += 1
         return expected
 
     def _check_refusal(self, call: Sample, error: Exception) -> None:
-        name, arguments = call.name.removeprefix("pd_op."), all_arguments(call)
-        result = in_paddle.call(name, arguments)
-        if result is None:
+        program = in_paddle.unchecked(call)
+        results = in_paddle.run(program, call.inputs)
+        if results is None:
             self.counts["refusals"] += 1
         elif isinstance(error, XpirError) and is_right_to_refuse(call, error):
             self._pass_over("listed in exclusions.py")
-        elif not np.isfinite(result).all():
+        elif not _is_comparable(results):
             self._pass_over("unset, huge or not finite")
-        elif not np.array_equal(result, in_paddle.call(name, arguments, afresh=True)):  # pyright: ignore
-            self._pass_over("Paddle disagrees with itself")
+        elif (again := in_paddle.run(program, call.inputs, True)) is None or difference(
+            again, results, [call]
+        ):
+            self._pass_over("Paddle gives two answers")
         else:
-            raise Finding(f"Paddle gives {_type(result)}, but xpir raises {error!r}", [call]) from error
+            raise Finding(f"Paddle gives {type_of(results[0])}, but xpir raises {error!r}", [call]) from error
 
     def _check_program(self) -> None:
         calls = [call for call, _ in self.steps]
@@ -121,7 +122,7 @@ class Trial:
             if actual is None:
                 raise Finding(f"{engine} fails", calls)
             if found := difference(actual, expected, calls):
-                if self._is_unstable(program, inputs, calls):
+                if is_unstable(program, inputs, calls):
                     return self._pass_over("rounding decides")
                 raise Finding(f"{engine}: {found}", calls)
             self.counts[engine] += 1
@@ -150,7 +151,7 @@ class Trial:
             for call, arrays in self.steps:
                 varied = {key.rstrip("0123456789") for key in call.tensor_inputs} | {*call.tensor_inputs}
                 arguments = {key: bind(x, key not in varied) for key, x in call.arguments.items()}
-                if has_open_rank(call, arguments):
+                if has_open_shape(call, arguments):
                     return None
                 returned = op[call.name](**arguments)
                 results = returned if isinstance(returned, tuple) else (returned,)
@@ -161,24 +162,6 @@ class Trial:
                         builder.output(f"out{len(expected)}", tensor)
                         expected.append(array)
         return Program(builder.module), inputs, expected
-
-    def _is_unstable(self, program: Program, inputs: Inputs, calls: list[Sample]) -> bool:
-        """Whether the answer jumps with the last bits of the inputs."""
-
-        def nudged(arrays: Any, phase: int) -> Inputs:
-            # Equal values stay equal, so that ties are still compared.
-            return {
-                name: np.asarray(x * (1 + 4e-7 * np.sin(1e4 * x.real + phase)), x.dtype)
-                for name, x in arrays.items()
-                if x.dtype.kind in "fc"
-            }
-
-        usual = _run(program, inputs)
-        for phase in range(6):
-            other = Program(program.module.clone()).set_weights(nudged(program.weights, phase))
-            if difference(_run(other, inputs | nudged(inputs, phase)), usual, calls, 0.25):
-                return True
-        return False
 
 
 @contextmanager
@@ -192,12 +175,12 @@ def _blaming(calls: list[Sample]) -> Iterator[None]:
         raise Finding(f"{type(error).__name__}: {str(error)[:400]}", calls) from error
 
 
-def _run(program: Program, inputs: Inputs) -> Arrays:
-    return list(program.compile(optimise=False)(inputs).values())
+def _is_comparable(results: Arrays) -> bool:
+    return all(x is not None and x.size < MAX_SIZE and np.isfinite(x).all() for x in results)
 
 
 def _engines(program: Program) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
-    yield "NumPy", lambda inputs: _run(program, inputs)
+    yield "NumPy", lambda inputs: run_in_numpy(program, inputs)
     yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
     optimised = program.optimised("paddle")
     yield (
@@ -222,31 +205,13 @@ def _check_shapes(program: Program, inputs: Inputs, expected: Arrays, calls: lis
                 raise Finding(f"the size {formula} is really {size}, given {sizes}", calls)
 
 
-def difference(actual: Arrays, expected: Arrays, calls: list[Sample], share: float = 1) -> str | None:
-    tolerance = share * max(TOLERANCE, *(call.tolerance or 0 for call in calls))
-    for a, b in zip(actual, expected, strict=True):
-        if (a.shape, a.dtype) != (b.shape, b.dtype):
-            return f"{_type(a)}, not {_type(b)}"
-        if calls[-1].signless:
-            a, b = abs(a), abs(b)
-        is_exact = b.dtype.kind in "iub"
-        is_wrong = a != b if is_exact else ~(abs(a - b) <= tolerance * abs(b).max(initial=0.05))
-        if is_wrong.any():
-            return f"{a[is_wrong][:3]}, not {b[is_wrong][:3]}, in {is_wrong.sum()} places of {_type(b)}"
-    return None
-
-
-def _type(array: np.ndarray) -> str:
-    return f"{array.dtype}{list(array.shape)}"
-
-
 def _described(call: Sample) -> str:
     def show(value: Any) -> str:
         if isinstance(value, list):
             return f"[{', '.join(map(show, value))}]"
         if isinstance(value, np.ndarray):
             is_short = value.dtype.kind == "i" and 0 < value.size < 7
-            return _type(value) + (f"={value.tolist()}" if is_short else "")
+            return type_of(value) + (f"={value.tolist()}" if is_short else "")
         return repr(value)
 
     return f"{call.name}({', '.join(f'{key}={show(value)}' for key, value in call.arguments.items())})"

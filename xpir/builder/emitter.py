@@ -152,7 +152,9 @@ class Emitter(Tracer):
         if self.expands(signature) and (results := self._expansion(signature, arguments)) is not None:
             return results
         results = infer(self.scope, signature, arguments)
-        arguments = self.for_paddle(signature, arguments)
+        return self.emit_call(signature, self.for_paddle(signature, arguments), results)
+
+    def emit_call(self, signature: Signature, arguments: Arguments, results: list[Value]) -> list[Value]:
         operands = []
         for operand in signature.operands:
             value = arguments[operand.name]

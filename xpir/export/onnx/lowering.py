@@ -15,6 +15,7 @@ from xpir.errors import UnsupportedError
 from xpir.export.onnx.graph import Body, GraphBuilder, Variable, Wire
 from xpir.export.onnx.operators import NoKernelError, element_type
 from xpir.ops.definition import Arguments, Composite, as_results, checked_definition
+from xpir.ops.dtypes import is_complex
 from xpir.ops.eager import Eager
 from xpir.ops.graph import UNFOLDED
 from xpir.ops.inference import infer, join, settle_loop, truth
@@ -27,6 +28,7 @@ from xpir.ops.tracer import Branch, LoopFacts
 from xpir.symbolic import Dim
 
 FOLDED_GROWTH = 4096  # bytes by which folding one op may enlarge the file
+_ZERO = np.zeros(1, np.float32)
 
 
 def _dense(value: Value) -> Tensor:
@@ -85,7 +87,7 @@ class OnnxLowering(Lowering):
     # Ops
 
     def call(self, signature: Signature, arguments: Arguments) -> list[Value]:
-        results = self._folded(signature, arguments)
+        results = self._folded(signature, arguments) or self._empty(signature, arguments)
         if results is None:
             try:
                 results = super().call(signature, arguments)
@@ -119,6 +121,20 @@ class OnnxLowering(Lowering):
             return None
         name = max(operands, key=_bytes).value.name
         return [map_tensors(lambda x: self.constant(x.data, name), value) for value in computed]
+
+    def _empty(self, signature: Signature, arguments: Arguments) -> list[Value] | None:
+        """Results with no elements need only their shapes. Many kernels mishandle an empty operand."""
+        if signature.has_effects or not any(0 in x.shape for x in tensors_in(list(arguments.values()))):
+            return None
+        born = len(self.scope.symbols)
+        results = infer(self.scope, signature, arguments)
+        tensors = list(tensors_in(results))
+        if len(self.scope.symbols) > born or any(0 not in x.shape or is_complex(x.dtype) for x in tensors):
+            return None
+        for x in tensors:
+            shape = self.sizes(x.shape)
+            x.value = self.graph.cast(self.graph.node("ConstantOfShape", shape, value=_ZERO), x.dtype)
+        return results
 
     def _settle(self, signature: Signature, arguments: Arguments, results: list[Value]) -> list[Value]:
         """Note each result's shape. An array becomes a variable: its operand's, if the op is in place."""

@@ -22,6 +22,9 @@ class Term(NamedTuple):
     def arranged(self, labels: Sequence[Label]) -> Tensor:
         return self.tensor.transpose([self.labels.index(label) for label in labels])
 
+    def expanded(self, sizes: dict[Label, Dim]) -> "Term":
+        return Term(self.tensor.expand([*(self.sizes | sizes).values()]), self.labels)
+
     def summed(self, kept: Collection[Label]) -> "Term":
         axes = [axis for axis, label in enumerate(self.labels) if label not in kept]
         total = op.sum(self.tensor, axes, self.tensor.dtype) if axes else self.tensor
@@ -58,8 +61,8 @@ def _contract(a: Term, b: Term, kept: Collection[Label]) -> Term:
     batch = [label for label in a.labels if label in shared and label in kept]
     inner = [label for label in a.labels if label not in kept]
     rows, columns = ([label for label in term.labels if label not in shared] for term in (a, b))
-    for label in inner:
-        same(a.sizes[label], b.sizes[label], f"the sizes of {label!r}")
+    sizes = {label: broadcast_shapes((a.sizes[label],), (b.sizes[label],))[0] for label in inner}
+    a, b = a.expanded(sizes), b.expanded(sizes)  # a dynamic size may turn out to be 1
 
     def matrices(term: Term, *groups: list[Label]) -> Tensor:
         sizes = [term.sizes[label] for label in batch] + [

@@ -16,6 +16,7 @@ from xpir.ops import (
     same,
     sum_to,
 )
+from xpir.ops.composites.elementary import has_sign_bit
 from xpir.ops.dtypes import is_complex
 from xpir.ops.matrices import (
     adjoint,
@@ -154,7 +155,7 @@ def qr(x: Tensor, mode: str) -> tuple[Tensor, Tensor]:
         )
         is_done = op.equal(beside, 0)
         length = op.sqrt(op.where(is_done, 1, beside) + real * real)
-        beta = op.where(real < 0, length, -length).astype(x.dtype)
+        beta = op.where(has_sign_bit(real), length, -length).astype(x.dtype)
         v = op.where(op.equal(rows, k), 1, tail / (head - beta))
         tau = op.where(is_done, 0, (beta - head) / beta)
         return [q - (q @ v) * tau * adjoint(v), r - v * op.conj(tau) * (adjoint(v) @ r)]

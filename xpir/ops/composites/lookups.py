@@ -192,6 +192,7 @@ def sequence_mask(x: Tensor, max_len: Scalar, out_dtype: str) -> Tensor:
 @composite()
 def gather_tree(ids: Tensor, parents: Tensor) -> Tensor:
     """Beam search's paths, followed back from the last step."""
+    require(ids.ndim == 3, f"the ids need rank 3, not {ids.ndim}")
     steps, batch, beams = same_shape(ids.shape, parents.shape)
 
     def step_back(step: Tensor, beam: Tensor, paths: Tensor) -> list[Tensor]:

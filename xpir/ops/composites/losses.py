@@ -93,8 +93,8 @@ def sigmoid_cross_entropy_with_logits(
     # Paddle's Python layer has already blended `pos_weight` with 1 by the label.
     hit_weight = label if pos_weight is None else pos_weight - 1 + label
     loss = op.logsigmoid(-x) * (label - 1) - op.logsigmoid(x) * hit_weight
-    counts = op.not_equal(op.trunc(label), ignore_index)
-    loss = op.where(counts, loss, 0)
+    loss = op.where(op.equal(op.trunc(label), ignore_index), 0, loss)
+    counts = abs(label - ignore_index) > 1e-6  # Paddle truncates a label to ignore it, but not to count it
     return loss / op.maximum(op.sum(counts, [], x.dtype), 1e-5) if normalize else loss
 
 

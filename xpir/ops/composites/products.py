@@ -1,10 +1,9 @@
 """Products of vectors and matrices."""
 
 from functools import cache, reduce
-from itertools import chain
 
-from xpir.ops import Tensor, axis_of, broadcast_shapes, composite, known, op, require, same, same_shape
-from xpir.symbolic import either, equal, product
+from xpir.ops import Tensor, axis_of, broadcast_shapes, composite, iota, known, op, require, same, same_shape
+from xpir.symbolic import either, equal, maximum, product
 
 
 def _has_rank(rank: int, *operands: Tensor) -> None:
@@ -82,11 +81,12 @@ def bilinear(x: Tensor, y: Tensor, weight: Tensor, bias: Tensor | None) -> Tenso
 @composite()
 def kron(x: Tensor, y: Tensor) -> Tensor:
     rank = max(x.ndim, y.ndim)
-    pairs = list(zip(*[(1,) * (rank - each.ndim) + each.shape for each in (x, y)], strict=True))
-    blocks = x.reshape([*chain(*[(a, 1) for a, _ in pairs])]) * y.reshape(
-        [*chain(*[(1, b) for _, b in pairs])]
-    )
-    return blocks.reshape([a * b for a, b in pairs])
+    x, y = (each.reshape((1,) * (rank - each.ndim) + each.shape) for each in (x, y))
+    copies = op.tile(y, x.shape) if rank else y
+    for axis, size in enumerate(y.shape):  # one at a time, as all at once would double the rank
+        if size != 1:
+            x = op.index_select(x, iota(copies.shape[axis]) // maximum(size, 1), axis)
+    return x * copies
 
 
 @composite(widen=True)

@@ -15,7 +15,9 @@ _UNREAD = ("zero_point", "bit_length", "qmin")
 
 
 def rounded(x: Tensor, round_type: int) -> Tensor:
-    """Ties go to the even number for type 0, and otherwise away from zero."""
+    """Ties go to the even number for type 0, and away from zero for type 1."""
+    if round_type not in (0, 1):
+        raise UnsupportedError(f"round_type={round_type} is not implemented")
     return op.round(x) if round_type == 0 else round_away(x)
 
 

@@ -164,7 +164,8 @@ class Slicing(Primitive):
         steps = [part.step for part in self.spans.values()]
         if set(steps) == {1} and self.out.shape == self.x.shape:
             return self.x
-        starts, ends = self.starts, self.ends
+        last = {axis_of(axis, self.x.ndim): i for i, axis in enumerate(self.axes)}  # of one that is repeated
+        starts, ends = ([bounds[i] for i in last.values()] for bounds in (self.starts, self.ends))
         if min(steps) < 0:  # ONNX clamps a start before the first element where Python gives nothing
             starts = [maximum(start, 0) for start, _, _ in self.spans.values()]
             stops = [a + size * step for a, (_, size, step) in zip(starts, self.spans.values(), strict=True)]
