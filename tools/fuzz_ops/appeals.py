@@ -4,14 +4,13 @@ Each appeal takes a call, xpir's results and Paddle's, and holds only if Paddle 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from tests.ops.sample import Sample
 from tools.fuzz_ops import in_paddle
 from tools.fuzz_ops.compare import Arrays, difference
-from tools.fuzz_ops.draw import filled, with_arrays
+from tools.fuzz_ops.draw import Variation, filled, with_arrays
 from xpir import XpirError
 
 
@@ -34,6 +33,12 @@ def _sides_with_us_in_double(call: Sample, ours: Arrays, theirs: Arrays) -> bool
     return not difference(ours, [x.astype(y.dtype) for x, y in zip(exact, ours, strict=True)], [call])
 
 
+def _sides_with_us_once_broadcast(call: Variation, ours: Arrays, theirs: Arrays) -> bool:
+    whole = call.broadcast()
+    answer = whole and _ask(whole)
+    return answer is not None and not difference(ours, answer, [call])
+
+
 def _breaks_its_pattern_when_empty(call: Sample, ours: Arrays, theirs: Arrays) -> bool:
     """Many kernels return early on an empty operand, with a dtype, a rank or a size that no other gets."""
     if all(x.size for x in call.inputs.values()):
@@ -49,8 +54,16 @@ def _breaks_its_pattern_when_empty(call: Sample, ours: Arrays, theirs: Arrays) -
     return all(map(follows, ours, smaller, larger)) and not all(map(follows, theirs, smaller, larger))
 
 
-APPEALS: dict[str, Callable[[Sample, Any, Any], bool]] = {
+def misreads_a_size_of_1(call: Variation, theirs: Arrays) -> bool:
+    """For a call that xpir refuses: whether Paddle neither checks the operand nor broadcasts it."""
+    whole = call.broadcast()
+    answer = whole and _ask(whole)
+    return answer is not None and difference(theirs, answer, [call]) is not None
+
+
+APPEALS: dict[str, Callable[[Variation, Arrays, Arrays], bool]] = {
     "Paddle gives two answers": _changes_its_answer,
     "Paddle gives ours in float64": _sides_with_us_in_double,
+    "Paddle gives ours if the operand comes broadcast": _sides_with_us_once_broadcast,
     "Paddle treats an empty operand unlike any other": _breaks_its_pattern_when_empty,
 }

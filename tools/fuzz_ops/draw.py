@@ -49,6 +49,14 @@ SAMPLES = _samples_by_op()
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Variation(Sample):
     source: Sample  # the valid call that it was made from
+    shrunk: tuple[np.ndarray, tuple[int, ...]] | None  # an operand with sizes cut to 1, and its full shape
+
+    def broadcast(self) -> Sample | None:
+        """With that operand broadcast beforehand."""
+        if self.shrunk is None:
+            return None
+        small, shape = self.shrunk
+        return with_arrays(self, lambda x: np.broadcast_to(x, shape) if x is small or x.base is small else x)
 
 
 class Draw:
@@ -72,7 +80,10 @@ class Draw:
         sample, other = self.random.choice(SAMPLES[name]), self.random.choice(SAMPLES[name])
         tensors = sample.tensor_inputs
         shapes, dtypes = self._shapes(tensors, operand), self._dtypes(tensors, operand)
-        arrays = {}
+        arrays, full = {}, dict(shapes)
+        if len(shapes) > 1 and self.chance(0.2):
+            key = self.random.choice(list(shapes)[operand is not None :])
+            shapes[key] = tuple(1 if self.chance(0.5) else size for size in shapes[key])
         for key, x in tensors.items():
             alike = [y for y in earlier if (y.shape, y.dtype) == (shapes[key], dtypes[key])]
             if operand is not None and not arrays:
@@ -102,10 +113,11 @@ class Draw:
         }
         kept = {field.name: getattr(sample, field.name) for field in fields(Sample)}
         arguments = {key: vary(key, x) for key, x in (flags | sample.arguments).items()}
-        return Variation(**kept | {"arguments": arguments}, source=sample)
+        shrunk = next(((arrays[key], full[key]) for key in full if shapes[key] != full[key]), None)
+        return Variation(**kept | {"arguments": arguments}, source=sample, shrunk=shrunk)
 
     def _shapes(self, tensors: dict[str, np.ndarray], operand: np.ndarray | None) -> dict[str, Any]:
-        """Sizes that were equal stay equal, except where one becomes 1 to be broadcast."""
+        """Sizes that were equal stay equal."""
         if not tensors:
             return {}
         first = next(iter(tensors.values())).shape
@@ -121,14 +133,10 @@ class Draw:
             lead = tuple(resized.get(size, size) for size in first)
             if self.chance(0.15):
                 lead = self.random.choice([(), lead[1:], (self.random.randint(1, 3), *lead)])
-        shapes = {
+        return {
             key: lead if x.shape == first else tuple(resized.get(size, size) for size in x.shape)
             for key, x in tensors.items()
         }
-        if len(shapes) > 1 and self.chance(0.2):
-            key = self.random.choice(list(shapes)[operand is not None :])
-            shapes[key] = tuple(1 if self.chance(0.5) else size for size in shapes[key])
-        return shapes
 
     def _dtypes(self, tensors: dict[str, np.ndarray], operand: np.ndarray | None) -> dict[str, str]:
         dtypes = {key: x.dtype.name for key, x in tensors.items()}

@@ -31,9 +31,16 @@ def _miscounts(counts: Any, rows: np.ndarray) -> bool:
     return counts is not None and counts.sum() != len(rows)
 
 
-def _is_no_index(a: Any, dropped: Any) -> bool:
-    bounds = zip(a.axes, a.starts, a.ends, strict=False)
-    return any(axis in dropped and np.any(np.subtract(end, start) != 1) for axis, start, end in bounds)
+def _is_no_index(a: Any, x: np.ndarray, dropped: Any, steps: Any) -> bool:
+    def numbers(items: Any) -> list[int]:
+        return [int(np.ravel(item)[0]) for item in items]
+
+    cuts = zip(a.axes, numbers(a.starts), numbers(a.ends), numbers(steps), strict=False)
+    counts = {
+        axis % x.ndim: len(range(x.shape[axis])[start : None if (start, end) == (-1, 0) else end : step])
+        for axis, start, end, step in cuts
+    }
+    return any(counts.get(axis % x.ndim) != 1 for axis in dropped)
 
 
 def _overshoots(a: Any) -> bool:
@@ -63,6 +70,9 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
     ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
     ("gammaincc atan2", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
+    ("bincount lstsq generate_proposals prior_box segment_pool matrix_rank_tol matrix_rank_atol_rtol "
+     "pool2d pool3d lp_pool2d max_pool2d_with_index max_pool3d_with_index",
+     "returns zeros or nothing at once if an operand is empty", lambda a: a.has_empty),
     ("histogram", "truncates the range for integers",
      lambda a: a.input.dtype.kind == "i" and (a.min % 1 or a.max % 1)),
     ("box_coder", "misreads the `variance` attribute in float64",
@@ -90,8 +100,10 @@ NO_SINGLE_ANSWER: list[Rule] = [
     ("generate_proposals", "with no suppression, the best come in any order",
      lambda a: a.nms_thresh <= 0 < a.pre_nms_top_n),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
-    ("qr svd lstsq", "rounding decides what a singular matrix gives",
+    ("qr svd lstsq lu", "rounding decides what a singular matrix gives",
      lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
+    ("svd", "the spare columns are any that are orthogonal",
+     lambda a: a.full_matrices and abs(a.x.shape[-1] - a.x.shape[-2]) > 1),
     ("topk", "unsorted results come in any order", lambda a: not a.sorted),
     ("eigvalsh", "eigenvectors have either sign", lambda a: not a.is_test),
     ("linear_interp bilinear_interp trilinear_interp bicubic_interp interp_antialias",
@@ -103,8 +115,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("expand_as", "the two targets differ",
      lambda a: a.y is not None and a.y.shape != tuple(a.target_shape)),
     ("set_value set_value_with_tensor", "a dropped axis is not cut to one element",
-     lambda a: _is_no_index(a, a.decrease_axes)),
-    ("slice", "a dropped axis is not cut to one element", lambda a: _is_no_index(a, a.decrease_axis)),
+     lambda a: _is_no_index(a, a.x, a.decrease_axes, a.steps)),
+    ("slice", "a dropped axis is not cut to one element",
+     lambda a: _is_no_index(a, a.input, a.decrease_axis, [1] * len(a.axes))),
     ("distribute_fpn_proposals", "the counts do not add up", lambda a: _miscounts(a.rois_num, a.fpn_rois)),
     ("collect_fpn_proposals", "the counts do not add up",
      lambda a: any(map(_miscounts, a.multi_level_rois_num or (), a.multi_level_rois))),
@@ -114,6 +127,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("warpctc", "a label is the blank, or no class", _has_bad_label),
     ("accuracy", "the scores and their indices differ", lambda a: a.x.shape != a.indices.shape),
     ("embedding", "an index is negative", lambda a: (a.x.real < 0).any()),
+    ("fft_c2r", "the result needs more frequencies than there are",
+     lambda a: a.last_dim_size // 2 >= a.x.shape[a.axes[-1]]),
+    ("segment_pool", "the ids are not sorted", lambda a: (np.diff(a.segment_ids.ravel()) < 0).any()),
     ("yolo_loss", "a centre is outside the image", lambda a: (a.gt_box[..., :2] >= 1).any()),
     ("divide floor_divide remainder", "an integer divisor is 0",
      lambda a: np.asarray(a.y).dtype.kind in "iub" and not np.all(a.y)),
@@ -121,7 +137,7 @@ SENSELESS_VALUES: list[Rule] = [
     ("lu_unpack", "the pivots are another matrix's",
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
     ("matrix_rank_atol_rtol", "there are more tolerances than matrices",
-     lambda a: a.rtol is not None and a.rtol.ndim > a.x.ndim - 2),
+     lambda a: a.rtol is not None and np.broadcast_shapes(a.rtol.shape, a.x.shape[:-2]) != a.x.shape[:-2]),
     ("set_value", "the values do not fill their shape", lambda a: np.prod(a.shape) != len(a.values)),
     ("index_put", "an index is out of range",
      lambda a: any(((i >= n) | (i < -n)).any() for i, n in zip(a.indices, a.x.shape, strict=False))),
@@ -135,7 +151,7 @@ UNCHECKED_BY_PADDLE = {
     "flatten": "is outside a tensor",
     "slice": "is outside (a tensor|an axis)|element counts differ",
     "gather": "a vector of integers",
-    "einsum": "does not fit an operand|the sizes of",
+    "einsum": "does not (fit an operand|name)|the sizes of",
     "affine_grid": "the (rows|columns) of a matrix",
     "affine_channel": "needs a batch and channels",
     "label_smooth": "element counts differ",
@@ -143,7 +159,7 @@ UNCHECKED_BY_PADDLE = {
     "index_add": "shapes differ",
     "index_put": "the mask and its axes differ|more coordinates than there are axes",
     "take_along_axis put_along_axis": "the operand's rank|reach past axis|element counts differ",
-    "set_value set_value_with_tensor": "each axis needs its bounds|element counts differ|is outside",
+    "set_value set_value_with_tensor": "needs its bounds|element counts differ|is outside|does not expand",
     "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose": "is not a multiple of",
     "matrix_nms": "the boxes and the scores differ",
     "collect_fpn_proposals": "the numbers of images differ|need rank 2",
@@ -156,11 +172,14 @@ UNCHECKED_BY_PADDLE = {
     "multiclass_nms3": "batch sizes differ",
     "fake_channel_wise_dequantize_max_abs": "scales and widths",
     "distribute_fpn_proposals": "a box's coordinates differ|need rank 2",
-    "embedding index_select send_u_recv send_ue_recv send_uv": "is out of bounds",
+    "embedding lookup_table dequantize_log index_select send_u_recv send_ue_recv send_uv": "is out of bounds",
     "accuracy": "element counts differ",
     "det": "it takes matrices",
     "lu_unpack": "has too few sizes|does not expand",
-    "multiplex": "row counts differ",
+    "assign_value": "do not fill the shape",
+    "fused_elemwise_activation fused_elemwise_add_activation": "cannot start at axis",
+    "quantize_linear dequantize_linear": "scales differ",
+    "row_conv": "features differ|it takes .batch",
     "prelu": "element counts differ",
     "cross_entropy_with_softmax": "differ in rank",
     "baddbmm": "shapes differ",
@@ -185,6 +204,7 @@ def _is_among(call: Sample, names: str) -> bool:
 def is_excluded(call: Sample) -> bool:
     a = SimpleNamespace(**all_arguments(call))
     a.evaluate = call.evaluate
+    a.has_empty = any(x.size == 0 for x in call.inputs.values())
     a.result_count = np.inf if call.results is None else max(call.results) + 1
     rules = PADDLE_IS_WRONG + NO_SINGLE_ANSWER + SENSELESS_VALUES
     return any(_is_among(call, names) and applies(a) for names, _, applies in rules)

@@ -9,9 +9,9 @@ import numpy as np
 
 from tests.ops.sample import Fixed, Sample
 from tools.fuzz_ops import in_paddle
-from tools.fuzz_ops.appeals import APPEALS
+from tools.fuzz_ops.appeals import APPEALS, misreads_a_size_of_1
 from tools.fuzz_ops.compare import Arrays, Inputs, difference, is_unstable, run_in_numpy, type_of
-from tools.fuzz_ops.draw import Draw
+from tools.fuzz_ops.draw import Draw, Variation
 from tools.fuzz_ops.exclusions import has_open_shape, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
 from xpir.errors import UnsupportedError
@@ -60,7 +60,7 @@ class Trial:
     def _pass_over(self, why: str) -> None:
         self.counts[f"passed over: {why}"] += 1
 
-    def _check_call(self, call: Sample) -> Arrays | None:
+    def _check_call(self, call: Variation) -> Arrays | None:
         """Paddle's results, if ours agree."""
         try:
             program = call.program(dynamic=False)
@@ -91,7 +91,7 @@ class Trial:
         self.counts["calls"] += 1
         return expected
 
-    def _check_refusal(self, call: Sample, error: Exception) -> None:
+    def _check_refusal(self, call: Variation, error: Exception) -> None:
         program = in_paddle.unchecked(call)
         results = in_paddle.run(program, call.inputs)
         if results is None:
@@ -104,6 +104,8 @@ class Trial:
             again, results, [call]
         ):
             self._pass_over("Paddle gives two answers")
+        elif isinstance(error, XpirError) and misreads_a_size_of_1(call, results):
+            self._pass_over("Paddle neither checks nor broadcasts a size of 1")
         else:
             raise Finding(f"Paddle gives {type_of(results[0])}, but xpir raises {error!r}", [call]) from error
 
@@ -119,9 +121,12 @@ class Trial:
         _check_shapes(program, inputs, expected, calls)
         for engine, run in _engines(program):
             actual = run(inputs)
-            if actual is None:
-                raise Finding(f"{engine} fails", calls)
-            if found := difference(actual, expected, calls):
+            if found := "it fails" if actual is None else difference(actual, expected, calls):
+                if engine.startswith("Paddle"):  # its executor works in place, and not always safely
+                    plain = in_paddle.run(program, inputs, afresh=True)
+                    if plain is None or difference(plain, expected, calls):
+                        self._pass_over("Paddle's program differs from its calls one by one")
+                        continue
                 if is_unstable(program, inputs, calls):
                     return self._pass_over("rounding decides")
                 raise Finding(f"{engine}: {found}", calls)

@@ -20,6 +20,7 @@ SAMPLES = [
     call("embedding_with_scaled_gradient", array([[1, 0, 1], [4, 0, 0]], "int64"), floats(5, 4), 1).but(
         lacks={"gradient": "it is scaled on purpose"}
     ),
+    call("embedding", at(1, 5, 0), fixed(floats(5, 4)), 5),
     call("lookup_table", fixed(floats(5, 4)), ints(2, 3, 1, low=0, high=5)),
     call("lookup_table", fixed(floats(5, 4)), at([1], [4], [0]), padding_idx=4),
     call("gather", X, at(2, 0, 2), 1),
@@ -32,6 +33,7 @@ SAMPLES = [
     call("scatter", X, at(2, 0, 2), floats(3, 3, 2), False),
     call("scatter", floats(4), array(1, "int64"), floats()),
     call("scatter_nd_add", X, fixed(at([1, 2], [0, 0], [1, 2])), floats(3, 2)),
+    call("scatter_nd_add", floats(2, 0, 3), fixed(ints(0, 2)), floats(0, 3)),
     call("scatter_nd_add", X, fixed(at([[3]], [[1]])), floats(2, 1, 3, 2)),
     call("index_put", X, [at(3, 0), at(1, -1)], floats(2, 2)),
     call("index_put", X, [at(1, 1, 2)], floats(2), True),
@@ -55,6 +57,7 @@ SAMPLES = [
 ]
 
 INVALID = [
+    call("gather_tree", ints(3, 2, low=0), ints(3, 2, low=0)),
     call("gather", X, ints(2, 2), 0),
     call("scatter_nd_add", X, at([1, 2]), np.zeros((1, 3), "float32")),
 ]

@@ -60,6 +60,7 @@ SAMPLES = [
     call("bce_loss", P, Q),
     call("bce_loss", array([0, 1, 0, 1]), array([0, 0, 1, 1])),
     call("sigmoid_cross_entropy_with_logits", X * 30, Q),
+    call("sigmoid_cross_entropy_with_logits", floats(3), array([1, -1, -1.5]), None, True, -1),
     call("sigmoid_cross_entropy_with_logits", X, Q, P * 3),
     call("sigmoid_cross_entropy_with_logits", floats(4), array([1, -1, 0, 0.5]), None, True, -1),
     call("huber_loss", X, Q, 1.0).but(results=(0,)),

@@ -29,6 +29,7 @@ SAMPLES = [
     call("cholesky_solve", B, np.tril(DOMINANT)),
     *[call("qr", x) for x in (TALL, WIDE, Z)],
     call("qr", TALL, "complete"),
+    call("qr", array([[-0.0, 2], [1, 1], [3, 0]])),
     call("qr", A, "r").but(results=(1,)),
     call("solve", A, B),
     call("solve", DOMINANT, floats(3)),

@@ -73,6 +73,7 @@ def norm(x, window, strides, paddings, p, **options):
 POSITIVE = floats(2, 2, 5, 4, low=0.5)
 PLACES = array([[[[0, 3], [13, 10]], [[5, 2], [8, 15]]]], "int32")
 SAMPLES += [
+    pool("max", floats(2, 0, 3, 6), [3, 3], [2, 2], [1, 1]),
     adaptive_maximum(1, 1),
     adaptive_maximum(3, 4),
     adaptive_maximum(7, 2),

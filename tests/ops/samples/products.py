@@ -44,6 +44,8 @@ SAMPLES = [
     call("matmul_with_flatten", floats(2, 3, 4), floats(2, 2, 3), 2, 2),
     call("bilinear", A, floats(2, 4), floats(5, 3, 4), floats(1, 5)),
     call("bilinear", A, floats(2, 4), floats(5, 3, 4)),
+    call("kron", floats(1, 3, 2, 2, 2), floats(2, 3)),
+    einsum("ij,j->i", floats(2, 1), floats(3)),
     call("kron", A, floats(3, 2)),
     call("kron", ints(2), ints(2, 1, 3)),
     call("cross", A, floats(2, 3, seed=1), -1),

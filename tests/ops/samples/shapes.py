@@ -27,6 +27,7 @@ SAMPLES = [
         call("slice", X, axes, starts, ends, [1] * len(axes), decrease)
         for axes, starts, ends, decrease in [
             ([1], [1], [3], []),
+            ([1, 1], [-1, -3], [BIG, -1], []),
             ([0, 2], [-1, -3], [BIG, -1], []),
             ([2], [1], [100], []),
             ([2], [3], [1], []),

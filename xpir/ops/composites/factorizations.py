@@ -16,7 +16,6 @@ from xpir.ops import (
     same,
     sum_to,
 )
-from xpir.ops.composites.elementary import has_sign_bit
 from xpir.ops.dtypes import is_complex
 from xpir.ops.matrices import (
     adjoint,
@@ -155,7 +154,7 @@ def qr(x: Tensor, mode: str) -> tuple[Tensor, Tensor]:
         )
         is_done = op.equal(beside, 0)
         length = op.sqrt(op.where(is_done, 1, beside) + real * real)
-        beta = op.where(has_sign_bit(real), length, -length).astype(x.dtype)
+        beta = op.where(real < 0, length, -length).astype(x.dtype)
         v = op.where(op.equal(rows, k), 1, tail / (head - beta))
         tau = op.where(is_done, 0, (beta - head) / beta)
         return [q - (q @ v) * tau * adjoint(v), r - v * op.conj(tau) * (adjoint(v) @ r)]
@@ -168,4 +167,5 @@ def qr(x: Tensor, mode: str) -> tuple[Tensor, Tensor]:
 
 @qr.kernel
 def _(x: np.ndarray, mode: Any) -> Any:
+    x = x + 0  # a -0.0 would turn its column round
     return (np.empty(0, x.dtype), np.linalg.qr(x, mode)) if mode == "r" else tuple(np.linalg.qr(x, mode))

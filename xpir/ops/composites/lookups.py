@@ -13,6 +13,7 @@ from xpir.ops import (
     composite,
     filled,
     iota,
+    known,
     op,
     require,
     same,
@@ -47,8 +48,11 @@ def _put_rows(x: Tensor, rows: Tensor, values: Tensor) -> Tensor:
 @composite("embedding", ignores=["sparse"])
 def embedding(x: Tensor, weight: Tensor, padding_idx: int) -> Tensor:
     require(weight.ndim == 2, "the table must be a matrix")
-    rows = take(weight, x)
-    return rows if padding_idx == -1 else op.where(op.equal(x, padding_idx)[..., None], 0, rows)
+    if padding_idx == -1:
+        return take(weight, x)
+    is_padding = op.equal(x, padding_idx)
+    is_row = padding_idx >= 0 and known(padding_idx < weight.shape[0])
+    return op.where(is_padding[..., None], 0, take(weight, x if is_row else op.where(is_padding, 0, x)))
 
 
 @embedding.onnx
