@@ -97,6 +97,10 @@ class Sample:
 
         return {name: convert(name, value, name in mutable) for name, value in self.arguments.items()}
 
+    def with_arrays(self, change):
+        """With `change(name, array)` in place of each array."""
+        return self.but(arguments=self._bind(lambda name, value, _: change(name, value)))
+
     def outputs_from(self, make):
         returned = op[self.name](**self._bind(make))
         results = returned if isinstance(returned, tuple) else (returned,)

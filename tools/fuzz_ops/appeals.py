@@ -10,7 +10,7 @@ import numpy as np
 from tests.ops.sample import Sample
 from tools.fuzz_ops import in_paddle
 from tools.fuzz_ops.compare import Arrays, difference
-from tools.fuzz_ops.draw import Variation, filled, with_arrays
+from tools.fuzz_ops.draw import Variation, filled
 from xpir import XpirError
 
 
@@ -27,7 +27,7 @@ def _changes_its_answer(call: Sample, ours: Arrays, theirs: Arrays) -> bool:
 
 
 def _sides_with_us_in_double(call: Sample, ours: Arrays, theirs: Arrays) -> bool:
-    exact = _ask(with_arrays(call, lambda x: x.astype(np.float64) if x.dtype == np.float32 else x))
+    exact = _ask(call.with_arrays(lambda _, x: x.astype(np.float64) if x.dtype == np.float32 else x))
     if exact is None or [x.dtype for x in ours] != [x.dtype for x in theirs]:
         return False
     return not difference(ours, [x.astype(y.dtype) for x, y in zip(exact, ours, strict=True)], [call])

@@ -1,7 +1,6 @@
 """Random calls, made by varying the sample calls."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from hashlib import blake2b
 from math import prod
@@ -36,6 +35,7 @@ def _samples_by_op() -> dict[str, list[Sample]]:
         signature = catalog.signature(sample.name)
         assert signature is not None
         is_pure = not (signature.inplace or signature.has_effects or signature.is_random)
+        is_pure = is_pure or sample.name in ("pd_op.rnn", "pd_op.dropout")  # random only in training
         is_plain = is_pure and not ("_grad" in sample.name or sample.halves)
         is_finite = all(np.isfinite(x).all() for x in sample.inputs.values())
         if is_plain and is_finite and not (sample.reference or sample.draws or "run" in sample.lacks):
@@ -49,14 +49,14 @@ SAMPLES = _samples_by_op()
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Variation(Sample):
     source: Sample  # the valid call that it was made from
-    shrunk: tuple[np.ndarray, tuple[int, ...]] | None  # an operand with sizes cut to 1, and its full shape
+    shrunk: tuple[str, tuple[int, ...]] | None  # an operand with sizes cut to 1, and its full shape
 
     def broadcast(self) -> Sample | None:
         """With that operand broadcast beforehand."""
         if self.shrunk is None:
             return None
-        small, shape = self.shrunk
-        return with_arrays(self, lambda x: np.broadcast_to(x, shape) if x is small or x.base is small else x)
+        key, shape = self.shrunk
+        return self.with_arrays(lambda name, x: np.broadcast_to(x, shape) if name == key else x)
 
 
 class Draw:
@@ -113,7 +113,7 @@ class Draw:
         }
         kept = {field.name: getattr(sample, field.name) for field in fields(Sample)}
         arguments = {key: vary(key, x) for key, x in (flags | sample.arguments).items()}
-        shrunk = next(((arrays[key], full[key]) for key in full if shapes[key] != full[key]), None)
+        shrunk = next(((key, full[key]) for key in full if shapes[key] != full[key]), None)
         return Variation(**kept | {"arguments": arguments}, source=sample, shrunk=shrunk)
 
     def _shapes(self, tensors: dict[str, np.ndarray], operand: np.ndarray | None) -> dict[str, Any]:
@@ -193,23 +193,14 @@ def _holds_arrays(value: Any) -> bool:
     return any(isinstance(x, np.ndarray) for x in (value if isinstance(value, list) else [value]))
 
 
-def with_arrays(call: Sample, change: Callable[[np.ndarray], np.ndarray]) -> Sample:
-    def changed(value: Any) -> Any:
-        if isinstance(value, list):
-            return [changed(item) for item in value]
-        return change(value) if isinstance(value, np.ndarray) else value
-
-    return call.but(arguments={key: changed(value) for key, value in call.arguments.items()})
-
-
 def filled(call: Sample, size: int) -> Sample:
     """With `size` in place of each size of 0."""
 
-    def fill(x: np.ndarray) -> np.ndarray:
+    def fill(_: str, x: np.ndarray) -> np.ndarray:
         values = np.random.default_rng(0).random([each or size for each in x.shape])
         return x if x.size else values.astype(x.dtype)
 
-    return with_arrays(call, fill)
+    return call.with_arrays(fill)
 
 
 def all_arguments(call: Sample) -> dict[str, Any]:
@@ -218,4 +209,4 @@ def all_arguments(call: Sample) -> dict[str, Any]:
     assert signature is not None
     defaults = {x.name: x.default for x in signature.attributes}
     defaults |= {x.name: x.default if x.mutable else None for x in signature.operands}
-    return defaults | with_arrays(call, np.asarray).arguments
+    return defaults | call.with_arrays(lambda _, x: np.asarray(x)).arguments

@@ -14,6 +14,7 @@ from tools.fuzz_ops.compare import Arrays, Inputs, difference, is_unstable, run_
 from tools.fuzz_ops.draw import Draw, Variation
 from tools.fuzz_ops.exclusions import has_open_shape, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
+from xpir.dialects import catalog
 from xpir.errors import UnsupportedError
 from xpir.ops.analysis import infer_shapes
 from xpir.ops.interface import inputs_of, outputs_of
@@ -158,7 +159,9 @@ class Trial:
                 arguments = {key: bind(x, key not in varied) for key, x in call.arguments.items()}
                 if has_open_shape(call, arguments):
                     return None
-                returned = op[call.name](**arguments)
+                is_in_place = self._may_overwrite(call, arrays, expected) and chance(0.3)
+                self.counts["calls in place"] += is_in_place
+                returned = op[call.name + "_" * is_in_place](**arguments)
                 results = returned if isinstance(returned, tuple) else (returned,)
                 chosen = results if call.results is None else [results[i] for i in call.results]
                 for array, tensor in zip(arrays, tensors_in(chosen), strict=True):
@@ -167,6 +170,17 @@ class Trial:
                         builder.output(f"out{len(expected)}", tensor)
                         expected.append(array)
         return Program(builder.module), inputs, expected
+
+    def _may_overwrite(self, call: Sample, results: Arrays, outputs: Arrays) -> bool:
+        """Whether the op has an in-place form, and its first operand is a result that nothing else reads."""
+        signature = catalog.signature(f"{call.name}_")
+        if signature is None or signature.inplace != {0: 0} or len(signature.results) > 1:
+            return False
+        x = call.arguments.get(signature.operands[0].name)
+        makers = [each.name for each, arrays in self.steps if any(x is y for y in arrays)]
+        readers = [y for each, _ in self.steps for y in [*each.inputs.values(), *outputs] if x is y]
+        is_spare = len(makers) == len(readers) == 1 and makers != ["pd_op.share_data"]
+        return is_spare and type_of(x) == type_of(results[0])
 
 
 @contextmanager

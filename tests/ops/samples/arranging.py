@@ -75,6 +75,7 @@ SAMPLES = [
 ]
 
 INVALID = [
+    call("reduce_as", floats(1), floats(1, 1)),
     call("tril", floats(3)),
     call("crop", X, [2, 3, 4], [0, 1, 0]),
     call("as_strided", X, [5, 5], [5, 1]),

@@ -62,6 +62,7 @@ def broadcast_tensors(input: list[Tensor]) -> list[Tensor]:
 
 @composite()
 def reduce_as(x: Tensor, target: Tensor) -> Tensor:
+    require(target.ndim <= x.ndim, "the target has more axes than the operand")
     same(x.size, product(broadcast_shapes(x.shape, target.shape)), "the operand and the broadcast target")
     return sum_to(x.astype("int64") if x.dtype in ("bool", "int32") else x, target.shape)
 
