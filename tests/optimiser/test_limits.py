@@ -103,6 +103,15 @@ def test_a_zero_gain_before_padding_is_not_divided_by():
     assert_outputs_close(program.compile()(x=x), program.compile(optimise=False)(x=x), 1e-12)
 
 
+@pytest.mark.parametrize("penalty", [-1e4, -1e9, -3e38])
+def test_a_masks_penalty_does_not_drown_the_bias_after_it(penalty):
+    bias = np.array([0.1, 0.2, 0.3], "float32")
+    with xpir.Builder() as builder:
+        builder.output("y", (1 - builder.input("mask", [None, 3], "float32")) * penalty + bias)
+    y = xpir.Program(builder.module).compile()(mask=np.array([[1, 0, 1]], "float32"))["y"]
+    np.testing.assert_allclose(y, [[0.1, penalty + 0.2, 0.3]], rtol=1e-6)
+
+
 def test_outputs_that_become_equal_stay_apart_for_paddle(tmp_path):
     def twins(net, x):
         net.outputs += [

@@ -12,6 +12,7 @@ STEPS = ("add", "subtract", "multiply", "divide", "scale", "batch_norm", "batch_
 # In 16 bits, a product of weights may overflow or lose digits where the steps one by one would not.
 FLOATS = ("float32", "float64")
 _LARGEST = 1e18  # a product of two such numbers still fits float32
+_DROWNING = 1e3  # a shift this many times another leaves that few digits
 _MOST_STEPS = 16  # keeps the time linear
 _ONE, _ZERO = np.ones(()), np.zeros(())
 
@@ -28,6 +29,11 @@ class Affine(NamedTuple):
     def then(self, other: "Affine") -> "Affine":
         gain, shift = self.gain * other.gain, self.shift * other.gain + other.shift
         return Affine(self.x, other.out, gain, shift, self.steps + other.steps)
+
+    def drowns(self, other: "Affine") -> bool:
+        """Whether `then` would lose the other's shift, as in `(1 - mask) * -1e9 + bias`."""
+        carried = abs(self.shift * other.gain).max()
+        return other.shifts and bool(carried > _DROWNING * max(1, abs(other.shift).max()))
 
     @property
     def scales(self) -> bool:
@@ -98,7 +104,7 @@ def affine_after(x: Tensor, axis: int | None) -> Affine:
     """The steps along `axis` that `x` goes through, as far as nothing else reads it."""
     chain = Affine(x, x)
     while chain.steps < _MOST_STEPS and (step := affine_step(sole_consumer(chain.out, *STEPS))):
-        if not (step.is_along(axis) and (longer := chain.then(step)).is_along(axis)):
+        if not step.is_along(axis) or chain.drowns(step) or not (longer := chain.then(step)).is_along(axis):
             break
         chain = longer
     return chain
@@ -108,9 +114,9 @@ def affine_before(out: Tensor, axis: int | None) -> Affine:
     """The steps along `axis` that make `out`. Only `out` itself may have other readers."""
     chain = Affine(out, out)
     while (not chain.steps or is_private(chain.x)) and (step := affine_step(producer(chain.x, *STEPS))):
-        if chain.steps == _MOST_STEPS or not (
-            step.is_along(axis) and (longer := step.then(chain)).is_along(axis)
-        ):
+        if chain.steps == _MOST_STEPS or not step.is_along(axis) or step.drowns(chain):
+            break
+        if not (longer := step.then(chain)).is_along(axis):
             break
         chain = longer
     return chain
