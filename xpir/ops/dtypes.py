@@ -11,6 +11,14 @@ from xpir.errors import ShapeError
 HALVES = ("float16", "bfloat16")
 REAL_PART = {"complex64": "float32", "complex128": "float64"}
 
+# Paddle's API casts the operands of these ops to one dtype, so that their kernels see only one.
+_YIELDING = (  # here an operand of rank 0 yields to a tensor of its kind, as a number does
+    "add subtract multiply divide floor_divide trunc_divide remainder elementwise_pow copysign cross "
+    "equal not_equal less_than less_equal greater_than greater_equal"
+)
+_EVEN = "maximum minimum fmax fmin where atan2 nextafter huber_loss"
+PROMOTING = {f"pd_op.{name}": names is _YIELDING for names in (_YIELDING, _EVEN) for name in names.split()}
+
 
 def is_float(dtype: str) -> bool:
     return "float" in dtype

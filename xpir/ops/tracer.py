@@ -15,7 +15,17 @@ from xpir.dialects.catalog import REQUIRED, Operand, Signature
 from xpir.errors import ShapeError
 from xpir.ops.context import ACTIVE, op
 from xpir.ops.definition import Arguments, as_returned
-from xpir.ops.dtypes import array_of, dtype_for, dtype_name, exceeds_double, is_inexact, is_integer
+from xpir.ops.dtypes import (
+    PROMOTING,
+    array_of,
+    dtype_for,
+    dtype_name,
+    exceeds_double,
+    is_complex,
+    is_inexact,
+    is_integer,
+    promote,
+)
 from xpir.ops.tensor import Tensor, Value, dims_array, tensors_in
 from xpir.symbolic import Constraints, Dim, Expr, interpret
 
@@ -123,6 +133,12 @@ class Tracer:
             elif not isinstance(value, Tensor) and value is not None:
                 value = self._literal(value, [given.get(other.name) for other in signature.operands])
             arguments[operand.name] = value
+        if signature.name in PROMOTING:
+            first, second = names[len(arguments) - 2 : len(arguments)]
+            if arguments[first].dtype != arguments[second].dtype:
+                arguments[first], arguments[second] = _promoted(
+                    signature, arguments[first], arguments[second]
+                )
         for attribute in signature.attributes:
             value = _required(signature, attribute.name, given.get(attribute.name, attribute.default))
             arguments[attribute.name] = tuple(value) if isinstance(value, list | range) else value
@@ -215,6 +231,18 @@ class Tracer:
 
         size = interpret(dim, leaf, lambda name, a, b: getattr(op, _DIM_OPS[name])(a, b))
         return self.computed_sizes.setdefault(dim, size)
+
+
+def _promoted(signature: Signature, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Two dtypes that do not mix stay, for the op to refuse."""
+    kinds = {is_complex(x.dtype), is_complex(y.dtype)}
+    if True not in kinds and not (is_inexact(x.dtype) and is_inexact(y.dtype)):
+        return x, y
+    if PROMOTING[signature.name] and len(kinds) == 1 and (x.ndim == 0) != (y.ndim == 0):
+        dtype = x.dtype if x.ndim else y.dtype
+    else:
+        dtype = promote(x.dtype, y.dtype)
+    return x.astype(dtype), y.astype(dtype)
 
 
 def _required(signature: Signature, name: str, value: Any) -> Any:

@@ -17,7 +17,7 @@ from xpir.ops import (
     same,
     sum_to,
 )
-from xpir.ops.dtypes import HALVES, is_complex
+from xpir.ops.dtypes import HALVES, is_complex, promote
 from xpir.ops.factors import axes, broadcast_axes
 from xpir.symbolic import Dim, product
 
@@ -37,6 +37,9 @@ class MatMul(Primitive):
         """A vector is a matrix of one row on the left, and of one column on the right."""
         x, y = self.x, self.y
         require(x.ndim > 0 and y.ndim > 0, "an operand has rank 0")
+        if x.dtype != y.dtype and (is_complex(x.dtype) or is_complex(y.dtype)):
+            dtype = promote(x.dtype, y.dtype)
+            return op.matmul(x.astype(dtype), y.astype(dtype), self.transpose_x, self.transpose_y)
         if x.ndim == 1:
             out = op.matmul(x[None], y, False, self.transpose_y)
             axis = max(out.ndim - 2, 0)
