@@ -71,6 +71,17 @@ class Sample:
     def but(self, **changes):
         return replace(self, **changes)
 
+    def with_floats(self, change):
+        """The same call, with `change(name, array)` in place of each float32 tensor."""
+
+        def make(name, value, is_fixed):
+            value = np.asarray(value)
+            if name in self.tensor_inputs and value.dtype == np.float32:
+                value = np.asarray(change(name, value))
+            return fixed(value) if is_fixed else value
+
+        return self.but(arguments=self._bind(make))
+
     @cached_property
     def inputs(self):
         found = {}

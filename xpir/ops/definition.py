@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from xpir.dialects import catalog
 from xpir.errors import UnsupportedError
-from xpir.ops.dtypes import HALVES
+from xpir.ops.context import current
+from xpir.ops.dtypes import HALVES, is_inexact
 from xpir.ops.tensor import Tensor, Value, map_tensors, tensors_in
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 Arguments: TypeAlias = dict[str, Any]
 Form: TypeAlias = Literal["kernel", "gradient", "factors", "linalg", "onnx", "for_paddle"]
+Widen: TypeAlias = bool | Literal["first"]
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P", bound="type[Primitive]")
 
@@ -159,7 +161,7 @@ class Rules(Definition):
 class Composite(Definition):
     """The definition that a function gives. Its decorators add a direct form for one target."""
 
-    def __init__(self, body: Callable[..., Any], ignores: Collection[str], widen: bool) -> None:
+    def __init__(self, body: Callable[..., Any], ignores: Collection[str], widen: Widen) -> None:
         super().__init__(ignores)
         self.body = body
         self.widen = widen
@@ -169,20 +171,29 @@ class Composite(Definition):
     def takes(self) -> Collection[str]:
         return _parameters(self.body).values()
 
+    def _half(self, arguments: Arguments) -> str | None:
+        """The 16-bit dtype from which this call is widened: that of its first floats."""
+        if not self.widen:
+            return None
+        dtype = next((x.dtype for x in tensors_in(list(arguments.values())) if is_inexact(x.dtype)), None)
+        return dtype if dtype in HALVES else None
+
     def expand(self, name: str, arguments: Arguments) -> Any:
-        half = self.widen and next(tensors_in(list(arguments.values()))).dtype
-        if half not in HALVES:
+        if (half := self._half(arguments)) is None:
             return _call(self.body, (), arguments)
-        widened = {
-            key: map_tensors(lambda x: x.astype("float32") if x.dtype == half else x, value)
-            for key, value in arguments.items()
-        }
-        results = _call(self.body, (), widened)
-        first, *others = results if isinstance(results, tuple) else (results,)
-        return (map_tensors(lambda x: x.astype(half), first), *others)
+        widened = {key: _recast(value, HALVES, "float32") for key, value in arguments.items()}
+        signature = catalog.signature(name)
+        assert signature is not None
+        # As a call, so that float32's direct forms serve; but a write would reach only the cast.
+        if signature.inplace:
+            results = as_results(signature, _call(self.body, (), widened))
+        else:
+            results = current().call(signature, widened)
+        count = 1 if self.widen == "first" else len(results)
+        return *[_recast(value, ["float32"], half) for value in results[:count]], *results[count:]
 
     def form(self, form: Form, name: str, arguments: Arguments, *target: Any, out: Any = None) -> Any:
-        if form not in self.forms:
+        if form not in self.forms or (form == "kernel" and self._half(arguments)):
             return NotImplemented
         if form == "kernel":
             arguments = {key: map_tensors(_data, value) for key, value in arguments.items()}
@@ -212,6 +223,10 @@ class Composite(Definition):
     def for_paddle(self, function: F) -> F:
         self.forms["for_paddle"] = function
         return function
+
+
+def _recast(value: Value, dtypes: Collection[str], target: str) -> Value:
+    return map_tensors(lambda x: x.astype(target) if x.dtype in dtypes else x, value)
 
 
 def _data(tensor: Tensor) -> Any:
@@ -251,11 +266,12 @@ def primitive(*names: str, ignores: Collection[str] = ()) -> Callable[[P], P]:
 
 
 def composite(
-    *names: str, ignores: Collection[str] = (), widen: bool = False
+    *names: str, ignores: Collection[str] = (), widen: Widen = False
 ) -> Callable[[Callable[..., Any]], Composite]:
     """Make a function the meaning of these ops, or of the op that it is named after.
 
-    With `widen`, 16-bit floats are computed in float32, and the first result is rounded back.
+    With `widen`, 16-bit floats are computed in float32, and the results are rounded back. With "first", only
+    the first is: the others are statistics, which Paddle keeps in float32.
     """
 
     def register(body: Callable[..., Any]) -> Composite:

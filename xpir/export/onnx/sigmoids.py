@@ -22,7 +22,8 @@ def spell_out_sigmoids(body: Body, opset: int, delicate: set[Wire | None]) -> No
             pairs = zip(reversed(inner.outputs), reversed(node.outputs), strict=False)
             delicate.update([yielded for yielded, result in pairs if result in delicate])
             spell_out_sigmoids(inner, opset, delicate)
-        if node.op_type == "Sigmoid" and is_delicate:
+        # In float16 the fit's error is that of rounding, and the exponential would overflow.
+        if node.op_type == "Sigmoid" and is_delicate and node.outputs[0].dtype != "float16":
             g = GraphBuilder(opset)
             g.layer = node.layer
             power = g.node("Exp", g.node("Neg", *node.inputs))

@@ -225,17 +225,17 @@ def softsign(x: Tensor) -> Tensor:
 
 @composite()
 def softshrink(x: Tensor, threshold: float) -> Tensor:
-    return op.where(x > threshold, x - threshold, op.where(x < -threshold, x + threshold, 0))
+    return op.where(abs(x) <= threshold, 0, op.where(x > threshold, x - threshold, x + threshold))
 
 
 @composite()
 def hardshrink(x: Tensor, threshold: float) -> Tensor:
-    return op.where(abs(x) >= threshold, x, 0)
+    return op.where(abs(x) < threshold, 0, x)
 
 
 @composite()
 def thresholded_relu(x: Tensor, threshold: float, value: float) -> Tensor:
-    return op.where(x > threshold, x, value)
+    return op.where(x <= threshold, value, x)
 
 
 @composite(widen=True)

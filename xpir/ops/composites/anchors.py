@@ -22,7 +22,7 @@ def _with_variances(boxes: Tensor, variances: Floats) -> tuple[Tensor, Tensor]:
     return boxes, numbers(variances, boxes.dtype).expand(boxes.shape)
 
 
-@composite()
+@composite(widen=True)
 def prior_box(
     input: Tensor,
     image: Tensor,
@@ -60,7 +60,7 @@ def prior_box(
     return _with_variances(clamped(boxes, 1) if clip else boxes, variances)
 
 
-@composite()
+@composite(widen=True)
 def anchor_generator(
     input: Tensor,
     anchor_sizes: Floats,
@@ -125,7 +125,7 @@ def box_clip(input: Tensor, im_info: Tensor) -> Tensor:
     return clamped(boxes, edges if input.ndim == 2 else edges[:, None])
 
 
-@composite()
+@composite(widen=True)
 def yolo_box(
     x: Tensor,
     img_size: Tensor,

@@ -219,7 +219,9 @@ def _require_one_device(ring_id: int) -> None:
         raise UnsupportedError(f"a fused layer with ring_id={ring_id} is not implemented")
 
 
-@composite(ignores=["attn_dropout_fix_seed", "attn_dropout_seed", "dropout_fix_seed", "dropout_seed"])
+@composite(
+    ignores=["attn_dropout_fix_seed", "attn_dropout_seed", "dropout_fix_seed", "dropout_seed"], widen=True
+)
 def fused_attention(
     x: Tensor,
     ln_scale: Tensor | None,

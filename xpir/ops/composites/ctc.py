@@ -9,7 +9,7 @@ from xpir.ops.autodiff.tape import pull_back
 from xpir.ops.composites.scans import logaddexp
 
 
-@composite(ignores=["norm_by_times"])
+@composite(ignores=["norm_by_times"], widen=True)
 def warpctc(
     logits: Tensor, label: Tensor, logits_length: Tensor | None, labels_length: Tensor | None, blank: int
 ) -> Any:

@@ -108,7 +108,7 @@ def trunc(input: Tensor) -> Tensor:
     )
 
 
-@composite()
+@composite(widen=True)
 def trunc_divide(x: Tensor, y: Tensor) -> Tensor:
     return op.trunc(x / y)
 

@@ -37,7 +37,7 @@ def _swapped(x: Tensor, k: Tensor, other: Tensor) -> Tensor:
     return op.take_along_axis(x, order.expand(x.shape), -2)
 
 
-@composite()
+@composite(widen=True)
 def lu(x: Tensor, pivot: bool) -> tuple[Tensor, Tensor, Tensor]:
     """As LAPACK gives it: both factors in one matrix, then swaps and the first zero pivot, counted from 1."""
     height, width = matrix_sizes(x)
@@ -81,7 +81,7 @@ def lu_unpack(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     )
 
 
-@composite()
+@composite(widen=True)
 def triangular_solve(x: Tensor, y: Tensor, upper: bool, transpose: bool, unitriangular: bool) -> Tensor:
     size = same(square_size(x), matrix_sizes(y)[0], "the counts of rows")
     a, upper = transposed(x) if transpose else x, upper != transpose
@@ -108,7 +108,7 @@ def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor, upper: bool, transpose: bool
     return [sum_to(by_x, x.shape), sum_to(by_y, y.shape)]
 
 
-@composite()
+@composite(widen=True)
 def cholesky(x: Tensor, upper: bool) -> Tensor:
     """Where a matrix is not positive definite the kernel stops, and the exports give NaN."""
     size = square_size(x)
@@ -139,7 +139,7 @@ def _(g: Tensor, out: Tensor, upper: bool) -> Any:
     return [op.triangular_solve(lower, transposed(half), False, True)]
 
 
-@composite()
+@composite(widen=True)
 def qr(x: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     """Householder's reflections, with LAPACK's signs."""
     require(mode in ("reduced", "complete", "r"), f"there is no mode {mode!r}")

@@ -71,7 +71,7 @@ def fused_gemm_epilogue(
     )
 
 
-@composite()
+@composite(widen=True)
 def fusion_repeated_fc_relu(x: Tensor, w: list[Tensor], bias: list[Tensor]) -> tuple[Any, Tensor]:
     same(len(w), len(bias), "the counts of weights and of biases")
     layers = [x]
@@ -80,7 +80,7 @@ def fusion_repeated_fc_relu(x: Tensor, w: list[Tensor], bias: list[Tensor]) -> t
     return layers[1:-1], layers[-1]
 
 
-@composite()
+@composite(widen=True)
 def fusion_squared_mat_sub(x: Tensor, y: Tensor, scalar: float) -> tuple[Tensor, ...]:
     squares = [op.square(each) for each in (x, y, x @ y)]
     return *squares, (squares[2] - squares[0] @ squares[1]) * scalar
@@ -187,7 +187,12 @@ _fused_elementwise("mul", "multiply")
 _fused_elementwise("div", "divide")
 
 
-@composite("fused_elemwise_activation", "fused_elemwise_add_activation", ignores=["save_intermediate_out"])
+@composite(
+    "fused_elemwise_activation",
+    "fused_elemwise_add_activation",
+    ignores=["save_intermediate_out"],
+    widen=True,
+)
 def fused_elemwise_activation(
     x: Tensor, y: Tensor, functor_list: tuple[str, ...], axis: int, scale: float
 ) -> tuple[Tensor, Tensor]:

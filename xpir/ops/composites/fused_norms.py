@@ -19,7 +19,7 @@ def skip_layernorm(
     return op.layer_norm(x + y, scale, bias, epsilon, axis_of(begin_norm_axis, x.ndim))[0]
 
 
-@composite()
+@composite(widen=True)
 def fused_embedding_eltwise_layernorm(
     ids: list[Tensor], embs: list[Tensor], bias: Tensor, scale: Tensor, epsilon: float
 ) -> Tensor:
@@ -29,7 +29,7 @@ def fused_embedding_eltwise_layernorm(
     return normalized(op.add_n(rows), scale, bias, epsilon)
 
 
-@composite(widen=True)
+@composite(widen="first")
 def fused_fc_elementwise_layernorm(
     x: Tensor,
     w: Tensor,
@@ -140,12 +140,16 @@ def add_group_norm_silu(
     data_format: str,
     activation: str,
 ) -> tuple[Any, ...]:
-    total = plus(x, residual)
+    total = _with_residual(x, residual, None)
     y, *moments = op.group_norm(total, scale, bias, epsilon, groups, data_format)
-    return activated(y, activation), None if residual is None else total, *moments
+    return (
+        activated(y, activation).astype(x.dtype),
+        None if residual is None else total.astype(x.dtype),
+        *moments,
+    )
 
 
-@composite("fused_batch_norm_act", "fused_bn_add_activation", widen=True)
+@composite("fused_batch_norm_act", "fused_bn_add_activation", widen="first")
 def fused_batch_norm_act(
     x: Tensor,
     scale: Tensor,

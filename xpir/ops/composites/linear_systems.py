@@ -24,7 +24,7 @@ from xpir.ops.matrices import adjoint, diagonal_of, identity, matrix_sizes, squa
 from xpir.symbolic import either, maximum
 
 
-@composite()
+@composite(widen=True)
 def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str) -> Tensor:
     require(trans in ("N", "T", "C"), f"trans must be N, T or C, not {trans!r}")
     size = same(square_size(lu), matrix_sizes(b)[0], "the counts of rows")
@@ -36,7 +36,7 @@ def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str) -> Tensor:
     return transposed(permuted(identity(lu.shape[:-2], size, size, lu.dtype), pivots)) @ solved
 
 
-@composite()
+@composite(widen=True)
 def cholesky_solve(x: Tensor, y: Tensor, upper: bool) -> Tensor:
     lower = adjoint(y) if upper else y
     return op.triangular_solve(adjoint(lower), op.triangular_solve(lower, x, False), True)
@@ -46,7 +46,7 @@ def _holds_vectors(x: Any, y: Any) -> bool:
     return y.ndim == 1 or (y.ndim == x.ndim - 1 and known_same(y.shape, x.shape[:-1]))
 
 
-@composite()
+@composite(widen=True)
 def solve(x: Tensor, y: Tensor) -> Tensor:
     """As in Paddle, `y` is a batch of vectors if it has the shape of one column of `x`."""
     if _holds_vectors(x, y):
@@ -76,7 +76,7 @@ def _(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Any:
     return [sum_to(-(by_y @ adjoint(out)), x.shape), sum_to(by_y, y.shape)]
 
 
-@composite()
+@composite(widen=True)
 def inverse(x: Tensor) -> Tensor:
     size = square_size(x)
     return op.solve(x, identity(x.shape[:-2], size, size, x.dtype))
@@ -105,8 +105,8 @@ def det(x: Tensor) -> Tensor:
 
 
 @det.kernel
-def _(x: np.ndarray) -> Any:
-    return np.linalg.det(x) if x.itemsize >= 4 else NotImplemented
+def _(x: np.ndarray) -> np.ndarray:
+    return np.linalg.det(x)
 
 
 @det.gradient
@@ -117,7 +117,7 @@ def _(g: Tensor, out: Tensor, x: Tensor) -> list[Tensor]:
     return [g[..., None, None] * scale * adjoint(op.inverse(regular))]
 
 
-@composite()
+@composite(widen=True)
 def slogdet_v2(x: Tensor) -> tuple[Tensor, Tensor]:
     factors = _determinant_factors(x)
     sizes = abs(factors)
@@ -139,13 +139,13 @@ def _(g: Any, x: Tensor) -> Any:
     return [None if g[1] is None else g[1][..., None, None] * transposed(op.inverse(x))]
 
 
-@composite()
+@composite(widen=True)
 def slogdet(x: Tensor) -> Tensor:
     sign, logarithm = op.slogdet_v2(x)
     return op.stack([sign, logarithm.astype(sign.dtype)], 0)
 
 
-@composite()
+@composite(widen=True)
 def matrix_power(x: Tensor, n: int) -> Tensor:
     size = square_size(x)
     if n <= 1:
@@ -172,24 +172,24 @@ def _rank(x: Tensor, hermitian: bool, atol: Scalar, rtol: Scalar) -> Tensor:
     return op.sum(values > op.maximum(op.max(values, [-1]) * rtol, atol)[..., None], [-1], "int64")
 
 
-@composite()
+@composite(widen=True)
 def matrix_rank(x: Tensor, tol: float, use_default_tol: bool, hermitian: bool) -> Tensor:
     return _rank(x, hermitian, *((0, _usual_rtol(x)) if use_default_tol else (tol, 0)))
 
 
-@composite()
+@composite(widen=True)
 def matrix_rank_tol(x: Tensor, atol_tensor: Tensor, use_default_tol: bool, hermitian: bool) -> Tensor:
     return _rank(x, hermitian, atol_tensor, _usual_rtol(x) if use_default_tol else 0)
 
 
-@composite()
+@composite(widen=True)
 def matrix_rank_atol_rtol(x: Tensor, atol: Tensor, rtol: Tensor | None, hermitian: bool) -> Tensor:
     if rtol is None:  # the usual one holds only where atol is 0
         rtol = op.where(atol > 0, 0, _usual_rtol(x))
     return _rank(x, hermitian, atol, rtol)
 
 
-@composite()
+@composite(widen=True)
 def lstsq(x: Tensor, y: Tensor, rcond: Scalar, driver: str) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest best solution, the residuals if there are spare rows, the rank and the singular values."""
     require(driver in ("gels", "gelsy", "gelsd", "gelss"), f"there is no driver {driver!r}")

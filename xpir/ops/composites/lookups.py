@@ -22,6 +22,7 @@ from xpir.ops import (
     while_loop,
 )
 from xpir.ops.composites.selection import flat_index
+from xpir.ops.dtypes import wide
 from xpir.symbolic import equal, product
 
 
@@ -190,7 +191,7 @@ def shard_index(input: Tensor, index_num: int, nshards: int, shard_id: int, igno
 def sequence_mask(x: Tensor, max_len: Scalar, out_dtype: str) -> Tensor:
     is_open = isinstance(max_len, int) and max_len < 0
     steps = op.arange(0, op.max(x.astype("int64")) if is_open else max_len, 1, "int64")
-    return (steps.astype(x.dtype) < x[..., None]).astype(out_dtype)
+    return (steps.astype(wide(x.dtype)) < x.astype(wide(x.dtype))[..., None]).astype(out_dtype)
 
 
 @composite()

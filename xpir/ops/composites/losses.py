@@ -52,7 +52,7 @@ def _(
     ]
 
 
-@composite(ignores=["numeric_stable_mode"])
+@composite(ignores=["numeric_stable_mode"], widen=True)
 def cross_entropy_with_softmax_grad(
     label: Tensor,
     softmax: Tensor,
@@ -98,7 +98,7 @@ def sigmoid_cross_entropy_with_logits(
     return loss / op.maximum(op.sum(counts, [], x.dtype), 1e-5) if normalize else loss
 
 
-@composite()
+@composite(widen=True)
 def huber_loss(input: Tensor, label: Tensor, delta: float) -> tuple[Tensor, Tensor]:
     same_shape(input.shape, label.shape)
     residual = label - input
@@ -117,7 +117,7 @@ def kldiv_loss(x: Tensor, label: Tensor, reduction: str, log_target: bool) -> Te
     return op.sum(loss) / (x.shape or [1])[0] if reduction == "batchmean" else _reduced(loss, reduction)
 
 
-@composite()
+@composite(widen=True)
 def nll_loss(
     input: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> tuple[Tensor, Tensor]:

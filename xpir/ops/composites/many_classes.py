@@ -26,7 +26,7 @@ def margin_cross_entropy(
     return op.exp(logs).astype(logits.dtype), (-op.take_along_axis(logs, label, axis)).astype(logits.dtype)
 
 
-@composite(ignores=["is_sparse"])
+@composite(ignores=["is_sparse"], widen=True)
 def hsigmoid_loss(
     x: Tensor,
     label: Tensor,

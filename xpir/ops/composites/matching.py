@@ -51,7 +51,7 @@ def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
     return op.relu(logits) - logits * truth + op.log1p(op.exp(-abs(logits)))
 
 
-@composite()
+@composite(widen=True)
 def yolo_loss(
     x: Tensor,
     gt_box: Tensor,

@@ -58,7 +58,7 @@ def stored_affine(
     return gain, -(mean * gain) if bias is None else bias - mean * gain
 
 
-@composite("batch_norm", "sync_batch_norm_", widen=True)
+@composite("batch_norm", "sync_batch_norm_", widen="first")
 def batch_norm(
     x: Tensor,
     mean: Tensor,
@@ -94,7 +94,7 @@ def _normalized_axes(x: Tensor, begin_norm_axis: int) -> range:
     return range(begin_norm_axis % x.ndim, x.ndim)
 
 
-@composite(widen=True)
+@composite(widen="first")
 def layer_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, begin_norm_axis: int
 ) -> tuple[Tensor, ...]:
@@ -127,7 +127,7 @@ def _(
     return [dx, *[None if like is None else sum_to(part, inner).reshape(like.shape) for like, part in pairs]]
 
 
-@composite(widen=True)
+@composite(widen="first")
 def group_norm(
     x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, groups: int, data_format: str
 ) -> tuple[Tensor, ...]:
@@ -141,7 +141,7 @@ def group_norm(
     return y, mean.reshape((batch, groups)), variance.reshape((batch, groups))
 
 
-@composite(widen=True)
+@composite(widen="first")
 def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float) -> tuple[Tensor, ...]:
     require(x.ndim >= 2, "it needs a batch axis and a channel axis")
     y, mean, variance = _standardize(x.reshape((*x.shape[:2], product(x.shape[2:]))), [2], epsilon)
@@ -149,7 +149,7 @@ def instance_norm(x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon:
     return y, mean.flatten(), (1 / op.sqrt(variance + epsilon)).flatten()
 
 
-@composite(widen=True)
+@composite(widen="first")
 def rms_norm(
     x: Tensor, scale: Tensor | None, normalized_shape: tuple[int, ...], epsilon: float
 ) -> tuple[Tensor, Tensor]:

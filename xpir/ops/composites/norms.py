@@ -155,7 +155,7 @@ def dist(x: Tensor, y: Tensor, p: float) -> Tensor:
     return op.p_norm(x - y, p, asvector=True)
 
 
-@composite()
+@composite(widen=True)
 def norm(x: Tensor, axis: int, epsilon: float, is_test: bool) -> tuple[Tensor, Tensor | None]:
     length = op.sqrt(op.sum(x * x, [axis], None, True) + epsilon)
     return x / length, None if is_test else length
@@ -187,7 +187,7 @@ def trace(x: Tensor, offset: int, axis1: int, axis2: int) -> Tensor:
     return op.sum(op.diagonal(x, offset, axis1, axis2), [-1], x.dtype)
 
 
-@composite()
+@composite(widen=True)
 def spectral_norm(weight: Tensor, u: Tensor, v: Tensor, dim: int, power_iters: int, eps: float) -> Tensor:
     """The weight over its largest singular value, which power iteration from `u` and `v` estimates."""
     dim = axis_of(dim, weight.ndim)

@@ -113,7 +113,7 @@ def _(g: Tensor, x: Tensor, groups: int, axis: int) -> list[Tensor]:
     return [op.where(wins, g.reshape(put(members.shape, axis, 1)), 0).reshape(x.shape)]
 
 
-@composite()
+@composite(widen=True)
 def lrn(x: Tensor, n: int, k: float, alpha: float, beta: float, data_format: str) -> tuple[Tensor, Tensor]:
     require(n > 0 and n % 2 == 1, f"n must be positive and odd, not {n}")
 

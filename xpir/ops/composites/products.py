@@ -104,7 +104,7 @@ def cross(x: Tensor, y: Tensor, axis: int) -> Tensor:
     return op.concat([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis)
 
 
-@composite()
+@composite(widen=True)
 def multi_dot(x: list[Tensor]) -> Tensor:
     """In the cheapest order, where the sizes are known."""
     require(len(x) >= 2, "it takes two or more matrices")

@@ -59,7 +59,7 @@ def _best_by_group(scores: Tensor, groups: Tensor, count: Dim, most: int) -> Ten
     return op.index_select(order, positions(iota(order.size) - starts < most), 0)
 
 
-@composite()
+@composite(widen=True)
 def nms(x: Tensor, threshold: float) -> Tensor:
     """The numbers of the boxes that no earlier survivor overlaps by more than the threshold."""
     require_floats(x)
@@ -93,7 +93,7 @@ def _decays(boxes: Tensor, ends: Tensor, sigma: float | None, border: int) -> Te
     return while_loop(total > 0, start, next_run)[1].reshape(boxes.shape[:1])
 
 
-@composite()
+@composite(widen=True)
 def matrix_nms(
     bboxes: Tensor,
     scores: Tensor,
@@ -126,7 +126,7 @@ def matrix_nms(
     return out, number.astype("int32")[:, None], tally(image, images)
 
 
-@composite()
+@composite(widen=True)
 def generate_proposals(
     scores: Tensor,
     bbox_deltas: Tensor,
@@ -176,7 +176,7 @@ def generate_proposals(
     return boxes, score, tally(kept // maximum(top, 1), images)
 
 
-@composite()
+@composite(widen=True)
 def distribute_fpn_proposals(
     fpn_rois: Tensor,
     rois_num: Tensor | None,

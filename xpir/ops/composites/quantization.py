@@ -7,6 +7,7 @@ from typing import Any
 
 from xpir.errors import UnsupportedError
 from xpir.ops import Graph, Tensor, axis_of, composite, filled, op, put, require, same, scalar
+from xpir.ops.dtypes import wide
 from xpir.ops.rules import round_away
 
 # By the highest value of an 8-bit float: the bits of its fraction, and its lowest normal exponent.
@@ -56,7 +57,8 @@ def _levels(x: Tensor, scale: Tensor | None, highest: int, round_type: int, axis
 
 def _restored(levels: Tensor, scale: Tensor | None, highest: float, axis: int = -1) -> Tensor:
     scale = _spread(scale, levels, axis)
-    return levels.astype(scale.dtype) * scale / highest
+    working = wide(scale.dtype)
+    return (levels.astype(working) * scale.astype(working) / highest).astype(scale.dtype)
 
 
 def _magnitude(x: Tensor, axis: int = -1) -> Tensor:
@@ -79,7 +81,7 @@ def _observed(
     return accum / state, state, accum
 
 
-@composite(ignores=_UNREAD, widen=True)
+@composite(ignores=_UNREAD, widen="first")
 def quantize_linear(
     x: Tensor,
     scale: Tensor | None,
@@ -155,7 +157,7 @@ def _(
     return g.node("DequantizeLinear", levels, *parameters, axis=max(quant_axis, 0)), in_state, in_accum, scale
 
 
-@composite()
+@composite(widen="first")
 def moving_average_abs_max_scale(
     x: Tensor, in_accum: Tensor | None, in_state: Tensor | None, moving_rate: float, is_test: bool
 ) -> tuple[Any, ...]:
@@ -177,7 +179,7 @@ def fake_channel_wise_quantize_abs_max(
     return _levels(x, scale, _highest_level(bit_length), round_type, quant_axis), scale
 
 
-@composite(widen=True)
+@composite(widen="first")
 def fake_quantize_moving_average_abs_max(
     x: Tensor,
     in_scale: Tensor,
@@ -192,7 +194,7 @@ def fake_quantize_moving_average_abs_max(
     return _levels(x, seen[0], _highest_level(bit_length), round_type), *seen
 
 
-@composite(ignores=["iter", "window_size"], widen=True)
+@composite(ignores=["iter", "window_size"], widen="first")
 def fake_quantize_range_abs_max(
     x: Tensor, in_scale: Tensor, bit_length: int, is_test: bool, round_type: int
 ) -> tuple[Tensor, Tensor]:
@@ -215,7 +217,7 @@ def fake_channel_wise_quantize_dequantize_abs_max(
     return _restored(levels, scale, _highest_level(bit_length), quant_axis), scale
 
 
-@composite(widen=True)
+@composite(widen="first")
 def fake_quantize_dequantize_moving_average_abs_max(
     x: Tensor,
     in_scale: Tensor,
@@ -253,7 +255,7 @@ def fake_channel_wise_dequantize_max_abs(
     require(len(scales) in (1, 2) and len(quant_bits) >= len(scales), "it takes one or two scales and widths")
     if len(scales) == 1:
         return _restored(x, scales[0], _highest_level(quant_bits[0]), quant_axis)
-    x = _restored(x, scales[0], _highest_level(quant_bits[0]), x_num_col_dims)
+    x = _restored(x, scales[0].astype(wide(scales[0].dtype)), _highest_level(quant_bits[0]), x_num_col_dims)
     return _restored(x, scales[1], _highest_level(quant_bits[1]))
 
 

@@ -24,7 +24,6 @@ from xpir.ops import (
     same_shape,
 )
 from xpir.ops.boxes import checked_boxes, clamped, image_of, numbers, picked
-from xpir.ops.dtypes import HALVES
 from xpir.ops.kernels.regions import align
 from xpir.ops.rules import round_away
 from xpir.ops.spatial import along, slide
@@ -120,7 +119,7 @@ def _(
     sampling_ratio: int,
     aligned: bool,
 ) -> Any:
-    if x.dtype.name in HALVES or not x.size or boxes_num is None or boxes_num.sum() != len(boxes):
+    if not x.size or boxes_num is None or boxes_num.sum() != len(boxes):
         return NotImplemented
     boxes = boxes * spatial_scale - 0.5 * aligned
     extent, image = boxes[:, 2:] - boxes[:, :2], np.repeat(np.arange(len(x)), boxes_num.ravel())

@@ -59,11 +59,7 @@ def cumprod(x: Tensor, dim: int, exclusive: bool, reverse: bool) -> Tensor:
 
 @cumprod.kernel
 def _(x: np.ndarray, dim: int, exclusive: bool, reverse: bool) -> Any:
-    return (
-        NotImplemented
-        if exclusive or reverse or x.ndim == 0 or x.itemsize < 4
-        else np.cumprod(x, dim, x.dtype)
-    )
+    return NotImplemented if exclusive or reverse or x.ndim == 0 else np.cumprod(x, dim, x.dtype)
 
 
 def logaddexp(a: Tensor, b: Tensor) -> Tensor:
@@ -86,7 +82,7 @@ def logcumsumexp(x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: 
 
 @logcumsumexp.kernel
 def _(x: np.ndarray, axis: int, flatten: bool, exclusive: bool, reverse: bool) -> Any:
-    is_plain = not (flatten or exclusive or reverse) and x.ndim > 0 and x.itemsize >= 4
+    is_plain = not (flatten or exclusive or reverse) and x.ndim > 0
     return np.logaddexp.accumulate(x, axis) if is_plain else NotImplemented
 
 

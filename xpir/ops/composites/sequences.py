@@ -17,7 +17,7 @@ from xpir.ops import (
 from xpir.symbolic import maximum, minimum
 
 
-@composite()
+@composite(widen=True)
 def viterbi_decode(
     potentials: Tensor, transition_params: Tensor, lengths: Tensor, include_bos_eos_tag: bool
 ) -> tuple[Tensor, Tensor]:

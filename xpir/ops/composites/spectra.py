@@ -22,7 +22,7 @@ from xpir.ops import (
     scalar,
     while_loop,
 )
-from xpir.ops.dtypes import is_complex, promote
+from xpir.ops.dtypes import HALVES, is_complex, promote
 from xpir.ops.factors import axes
 from xpir.ops.matrices import adjoint, diagonal_of, identity, matrix_sizes, square_size, transposed
 from xpir.symbolic import maximum, minimum
@@ -75,7 +75,7 @@ def _diagonalized(a: Tensor) -> tuple[Tensor, Tensor]:
     return values, op.take_along_axis(vectors, order[..., None, :].expand(a.shape), -1)
 
 
-@composite()
+@composite(widen=True)
 def eigh(x: Tensor, UPLO: str) -> tuple[Tensor, Tensor]:
     require(UPLO in ("L", "U"), f"UPLO must be L or U, not {UPLO!r}")
     size = square_size(x)
@@ -132,7 +132,7 @@ def _singular(x: Tensor) -> tuple[Tensor, Tensor]:
     return abs(values).astype(op.real(x).dtype), vectors
 
 
-@composite()
+@composite(widen=True)
 def svd(x: Tensor, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:
     values, vectors = _singular(x)
     height, count = x.shape[-2], values.shape[-1]
@@ -173,7 +173,7 @@ def _(g: Any, out: Any, x: Tensor) -> list[Tensor]:
     return [op.add_n(parts)]
 
 
-@composite()
+@composite(widen=True)
 def svdvals(x: Tensor) -> Tensor:
     return _singular(x)[0]
 
@@ -197,6 +197,9 @@ def eigvals(x: Tensor) -> Tensor:
 @primitive("eig")
 class Eig(Primitive):
     x: Tensor
+
+    def decompose(self) -> Any:
+        return op.eig(self.x.astype("float32")) if self.x.dtype in HALVES else None
 
     def infer(self) -> tuple[Tensor, Tensor]:
         square_size(self.x)

@@ -19,7 +19,7 @@ from xpir.ops import (
     same_shape,
     scalar,
 )
-from xpir.ops.dtypes import is_float, is_integer
+from xpir.ops.dtypes import is_float, is_integer, wide
 from xpir.symbolic import maximum, product
 
 
@@ -115,7 +115,7 @@ def histogram(
         bins > 0 and min <= max and math.isfinite(max - min), "it needs a bin or more, and a finite range"
     )
     x = input.flatten()
-    x = x if is_float(x.dtype) else x.astype("float64")
+    x = x.astype(wide(x.dtype) if is_float(x.dtype) else "float64")
     low, high = (op.min(x), op.max(x)) if min == max else (scalar(min, x.dtype), scalar(max, x.dtype))
     margin = op.equal(low, high).astype(x.dtype)
     low, high = low - margin, high + margin

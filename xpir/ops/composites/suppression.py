@@ -109,7 +109,7 @@ def _best_survivors(boxes: Tensor, scores: Tensor, threshold: float, border: int
     return marks.along(1, 0, total).reshape((images, classes, count)) > 0
 
 
-@composite()
+@composite(widen=True)
 def multiclass_nms3(
     bboxes: Tensor,
     scores: Tensor,

@@ -42,7 +42,7 @@ def _scores(input: Tensor, label: Tensor, blank: int) -> tuple[Tensor, Tensor]:
     return input[..., blank], op.take_along_axis(input, following.expand((*input.shape[:3], 1)), 3)[..., 0]
 
 
-@composite(ignores=["fastemit_lambda"])
+@composite(ignores=["fastemit_lambda"], widen=True)
 def warprnnt(input: Tensor, label: Tensor, input_lengths: Tensor, label_lengths: Tensor, blank: int) -> Any:
     """As on Paddle's CPU, the scores are logarithms of probabilities. The second result is only scratch."""
     return _loss(*_scores(input, label, blank), input_lengths, label_lengths), input

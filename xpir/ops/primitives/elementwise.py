@@ -20,7 +20,7 @@ from xpir.ops import (
     require,
     sum_to,
 )
-from xpir.ops.dtypes import REAL_PART, is_complex, is_inexact, is_integer, promote
+from xpir.ops.dtypes import HALVES, REAL_PART, is_complex, is_inexact, is_integer, promote
 from xpir.ops.factors import axes, broadcast_axes
 from xpir.ops.graph import is_pointwise_filter
 from xpir.ops.kernels.selection import select
@@ -126,6 +126,9 @@ class Elementwise(Primitive):
         form = self.member.onnx
         if form is None:
             return NotImplemented
+        if callable(form) and self.out.dtype in HALVES:  # a formula would round at every step
+            operands = [x.astype("float32") for x in self.operands]
+            return getattr(op, self.name)(*operands).astype(self.out.dtype)
         if self.name == "multiply" and self.x.shape != self.y.shape and is_pointwise_filter(self.out):
             x, y = (each.reshape(each.shape[:-2]) for each in self.operands)
             return (x * y).reshape(self.out.shape)

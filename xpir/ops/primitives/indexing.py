@@ -19,7 +19,7 @@ from xpir.ops import (
     same_shape,
     unknown_size,
 )
-from xpir.ops.dtypes import is_integer
+from xpir.ops.dtypes import HALVES, is_integer
 from xpir.ops.factors import axes
 
 
@@ -78,6 +78,12 @@ class IndexSelect(AlongAxis):
 @primitive("index_add")
 class IndexAdd(AlongAxis):
     add_value: Tensor
+
+    def decompose(self) -> Tensor | None:
+        if self.x.dtype not in HALVES:
+            return super().decompose()
+        x, values = self.x.astype("float32"), self.add_value.astype("float32")
+        return op.index_add(x, self.index, values, self.axis).astype(self.x.dtype)
 
     def infer(self) -> Tensor:
         same_shape(self.selected.shape, self.add_value.shape)

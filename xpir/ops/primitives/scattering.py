@@ -24,7 +24,7 @@ from xpir.ops import (
     require,
     same_shape,
 )
-from xpir.ops.dtypes import highest, is_complex, is_inexact, is_integer, lowest
+from xpir.ops.dtypes import HALVES, highest, is_complex, is_inexact, is_integer, lowest
 from xpir.ops.factors import axes
 from xpir.ops.primitives.slicing import Slicing, Span, checked_index
 from xpir.symbolic import Dim
@@ -134,6 +134,11 @@ class PutAlongAxis(ByElement):
         arr, values, dtype = self.arr, self.values, self.arr.dtype
         if not known_same(values.shape, self.indices.shape) and values.ndim == self.indices.ndim:
             values = values[tuple(slice(size) for size in self.indices.shape)].reshape(self.indices.shape)
+        if dtype in HALVES and self.reduce not in ("assign", "amax", "amin"):
+            arr, values = arr.astype("float32"), values.astype("float32")
+            return op.put_along_axis(
+                arr, self.indices, values, self.axis, self.reduce, self.include_self
+            ).astype(dtype)
         if self.reduce == "mean":
             total = op.put_along_axis(arr, self.indices, values, self.axis, "add", self.include_self)
             count = op.maximum(self._put(filled(arr.shape, int(self.include_self), dtype), 1, "add"), 1)

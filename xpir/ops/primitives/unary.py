@@ -17,6 +17,8 @@ def smooth(name: str, kernel: Any, onnx: Any, gradient: Any, linalg: Any = None)
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
+    if x.itemsize < 4:  # the exponential would overflow while the answer still fits
+        return _sigmoid(x.astype(np.float32))
     result = np.exp(np.negative(x), out=np.empty_like(x))
     result += 1
     return np.reciprocal(result, out=result)
@@ -55,7 +57,7 @@ smooth(
     _sigmoid,
     "Sigmoid",
     lambda g, x, out: g * out * (1 - out),
-    lambda b, x: 1 / (b.math("exp", -x) + 1),
+    lambda b, x: 1 / (b.math("exp", -b.cast(x, wide(x.dtype))) + 1),
 )
 
 
