@@ -98,6 +98,32 @@ def sliding_list(x):
     return paddle.stack(recent)
 
 
+class Derivatives(nn.Layer):
+    """As in a physics-informed network. These grad ops receive only a part of their forward calls."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.BatchNorm2D(4)
+
+    def forward(self, x, image, ids):
+        x, image = x * 2, image * 2
+        x.stop_gradient = image.stop_gradient = False
+        shuffled = functional.pixel_shuffle(functional.channel_shuffle(self.norm(image), 2), 2)
+        products = paddle.einsum("ij,kj->ik", x, x.sin()).tril()
+        table = x[[0, 1, 2, 3]]
+        rows = functional.embedding(ids, table), functional.embedding(ids % 2, table, scale_grad_by_freq=True)
+        written = paddle.scatter(x, ids, rows[0].cos()), paddle.scatter_nd_add(x, ids[:, None], rows[1])
+        terms = (
+            shuffled,
+            products,
+            *written,
+            x.exp().rsqrt(),
+            x.round() * x,
+            paddle.diag(x[0], padding_value=2),
+        )
+        return paddle.grad(sum(term.sin().sum() for term in terms), [x, image])
+
+
 class BatchStatistics(nn.Layer):
     """It updates its running statistics even in `eval()`."""
 

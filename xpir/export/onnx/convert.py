@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue, Use
 
 from xpir.dialects.attributes import layer_path
 from xpir.dialects.create import describe, paddle_name, signature_of
@@ -67,7 +67,12 @@ class _PatientReplay(Replay):
 
     def read(self, value: SSAValue) -> Value:
         known = super().read(value)
-        if known is None and isinstance(value, OpResult) and isinstance(value.type, TensorType):
+        if (
+            known is None
+            and isinstance(value, OpResult)
+            and isinstance(value.type, TensorType)
+            and not all(map(_is_optional, value.uses))
+        ):
             self.refused.setdefault(value.op, f"its result {value.index} has no ONNX form")
             return _stand_in(value.type)
         return known
@@ -82,6 +87,16 @@ class _PatientReplay(Replay):
         ]
         count = f"{len(self.refused)} op{'s' * (len(self.refused) > 1)}"
         return f"{count} cannot be exported to ONNX opset {self.graph.opset}:{''.join(lines)}"
+
+
+def _is_optional(use: Use) -> bool:
+    """Such as the scratch space that a grad op is handed."""
+    reader = signature_of(use.operation)
+    return (
+        reader is not None
+        and "_grad" in reader.name
+        and reader.operands[min(use.index, len(reader.operands) - 1)].optional
+    )
 
 
 def _stand_in(type: Attribute) -> Value:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from xpir.ops import Tensor, composite, iota, op, repeat, require, require_floats, same
-from xpir.ops.autodiff.tape import pull_back
+from xpir.ops.autodiff.tape import or_zeros, pull_back
 from xpir.ops.composites.scans import logaddexp
 
 
@@ -65,4 +65,5 @@ def _(
     (plain,) = pull_back(
         lambda: op.warprnnt(input, label, input_lengths, label_lengths, blank, 0.0)[0], [input], [g[0]]
     )
+    plain = or_zeros(plain, input)
     return [op.where(is_blank, plain, plain * (1 + fastemit_lambda))]
