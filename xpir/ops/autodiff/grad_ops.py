@@ -129,11 +129,11 @@ class GradOp(Definition):
     ) -> dict[str, Value]:
         """A gradient that needs neither an operand nor a result is the same at every value of that operand.
 
-        So the seed serves as one, if the forward op keeps its shape and dtype.
+        So the seed serves as the first operand, if the forward op keeps its shape and dtype.
         """
-        seed = seeds[0]
-        if self.sees_no_result and len(stand_ins) == 1 and isinstance(seed, Tensor):
-            given = {key: seed.alias() if x is stand_ins[0] else x for key, x in given.items()}
+        seed, main = seeds[0], given[self.forward.operands[0].name]
+        if self.sees_no_result and stand_ins == [main] and isinstance(seed, Tensor):
+            given = {key: seed.alias() if x is main else x for key, x in given.items()}
             with suppress(ShapeError):
                 result = infer(current().scope, self.forward, given)[0]
                 if result.dtype == seed.dtype and known_same(result.shape, seed.shape):
