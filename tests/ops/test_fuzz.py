@@ -5,11 +5,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tests.ops.sample import call, floats
+from tests.ops.sample import array, call, floats, ints
 from tools.fuzz_ops import in_paddle
-from tools.fuzz_ops.draw import SAMPLES
+from tools.fuzz_ops.draw import SAMPLES, Variation
 from tools.fuzz_ops.trial import Finding, Trial
-from xpir.errors import ShapeError, UnsupportedError
+from xpir.errors import UnsupportedError
+from xpir.ops import require, same_shape
+from xpir.ops.primitives.elementwise import Elementwise
 from xpir.ops.primitives.slicing import Flip
 
 SEEDS = range(150)
@@ -36,7 +38,8 @@ def test_fixed_seeds_find_nothing():
 
 
 def _refuse(self):
-    raise ShapeError("planted")
+    require(self.x.dtype != "float64", "planted")
+    return self.x.like()
 
 
 @pytest.mark.parametrize(
@@ -50,8 +53,37 @@ def _refuse(self):
 def test_a_planted_fault_is_found(monkeypatch, rule, fault, message):
     monkeypatch.setattr(Flip, rule, fault)
     with pytest.raises(Finding, match=message):
-        for seed in range(20):
+        for seed in range(200):
             Trial(seed, ["flip"], Counter()).run()
+
+
+def check(sample, shrunk=None, **changes):
+    arguments = sample.arguments | changes
+    Trial(0, [], counts := Counter()).check_call(
+        Variation(sample.name, arguments, source=sample, shrunk=shrunk)
+    )
+    return list(counts)
+
+
+def test_an_empty_operand_excuses_only_paddle(monkeypatch):
+    assert check(call("nansum", floats(2, 3), [0], "float64"), x=floats(2, 0)) == [
+        "passed over: Paddle treats an empty operand unlike any other"
+    ]
+    monkeypatch.setattr(Flip, "kernel", lambda self: np.flip(self.x.data, self.axis).astype("float64"))
+    with pytest.raises(Finding, match="float64"):
+        check(call("flip", floats(2, 3), [0]), x=floats(2, 0))
+
+
+def test_a_size_of_1_excuses_a_refusal_only_if_paddle_does_not_broadcast(monkeypatch):
+    rows = call("multiplex", [floats(3, 2), floats(3, 2, seed=1)], ints(3, 1, low=0, high=2, dtype="int32"))
+    assert check(rows, ("index", (3, 1)), index=array([[1]], "int32")) == [
+        "passed over: Paddle neither checks nor broadcasts a size of 1"
+    ]
+    monkeypatch.setattr(
+        Elementwise, "infer", lambda self: self.x.like(same_shape(self.x.shape, self.y.shape))
+    )
+    with pytest.raises(Finding, match="but xpir raises"):
+        check(call("add", floats(3), floats(3)), ("y", (3,)), y=floats(1))
 
 
 def test_paddle_cannot_take_all_memory():

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tests.ops.sample import Sample
-from xpir import Program
+from tests.ops.sample import TOLERANCES, Sample
+from xpir import Program, XpirError
 
 TOLERANCE = 2e-4  # as a share of the largest value
 Arrays = list[np.ndarray]
@@ -17,7 +17,8 @@ def run_in_numpy(program: Program, inputs: Inputs) -> Arrays:
 
 
 def difference(actual: Arrays, expected: Arrays, calls: list[Sample], share: float = 1) -> str | None:
-    tolerance = share * max(TOLERANCE, *(call.tolerance or 0 for call in calls))
+    halves = [2 * TOLERANCES[dtype] for call in calls for dtype in call.halves]
+    tolerance = share * max(TOLERANCE, *halves, *(call.tolerance or 0 for call in calls))
     for a, b in zip(actual, expected, strict=True):
         if (a.shape, a.dtype) != (b.shape, b.dtype):
             return f"{type_of(a)}, not {type_of(b)}"
@@ -49,5 +50,27 @@ def is_unstable(program: Program, inputs: Inputs, calls: list[Sample]) -> bool:
     for phase in range(6):
         other = Program(program.module.clone()).set_weights(nudged(program.weights, phase))
         if difference(run_in_numpy(other, inputs | nudged(inputs, phase)), usual, calls, 0.25):
+            return True
+    return False
+
+
+def magnifies_errors(call: Sample, computed: Arrays) -> bool:
+    """Whether the answer jumps with such errors as another way of computing some operands would leave."""
+    numbers, errors = np.random.default_rng(0), {}
+
+    def blurred(_: str, x: np.ndarray) -> np.ndarray:
+        if x.dtype.kind not in "fc" or not any(x is y for y in computed):
+            return x
+        noise = errors.setdefault(id(x), numbers.uniform(-1, 1, (2, *x.shape)))
+        noise = noise[0] + 1j * noise[1] if x.dtype.kind == "c" else noise[0]
+        return np.asarray(x + noise * max(1e-6, np.finfo(x.dtype).eps) * abs(x).max(initial=1), x.dtype)
+
+    usual = [*call.evaluate().values()]
+    for _ in range(12):
+        errors.clear()
+        try:
+            if difference([*call.with_arrays(blurred).evaluate().values()], usual, [call], 0.25):
+                return True
+        except XpirError:
             return True
     return False

@@ -35,6 +35,8 @@ def _is_no_index(a: Any, x: np.ndarray, dropped: Any, steps: Any) -> bool:
     def numbers(items: Any) -> list[int]:
         return [int(np.ravel(item)[0]) for item in items]
 
+    if not x.ndim:
+        return True
     cuts = zip(a.axes, numbers(a.starts), numbers(a.ends), numbers(steps), strict=False)
     counts = {
         axis % x.ndim: len(range(x.shape[axis])[start : None if (start, end) == (-1, 0) else end : step])
@@ -64,6 +66,7 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("cross_entropy_with_softmax", "clips likewise",
      lambda a: a.input.size and np.ptp(a.input.real * 1.0) > 64),
     ("matmul legacy_matmul", "multiplies integers as doubles", lambda a: _is_huge(a.x) or _is_huge(a.y)),
+    ("histogram", "bins integers as floats", lambda a: _is_huge(a.input)),
     ("cumsum cumprod logcumsumexp", "ignores `exclusive` for a single element",
      lambda a: a.exclusive and a.x.size == 1),
     ("frobenius_norm", "squares complex numbers, not their magnitudes", lambda a: a.x.dtype.kind == "c"),
@@ -101,6 +104,11 @@ NO_SINGLE_ANSWER: list[Rule] = [
      lambda a: a.nms_thresh <= 0 < a.pre_nms_top_n),
     ("dropout", "it is random", lambda a: not a.is_test),
     ("rnn", "it is random", lambda a: a.dropout_prob and not a.is_test),
+    ("mode", "past 16 elements, the index is of any that has the value",
+     lambda a: a.x.ndim and a.x.shape[a.axis] > 16 and _has_ties(a.x)),
+    ("log log1p log2 log10 sqrt rsqrt pow elementwise_pow angle asin acos atan asinh acosh atanh",
+     "on a branch cut, the sign of a zero decides",
+     lambda a: a.x.dtype.kind == "c" and ((a.x.imag == 0) | (a.x.real == 0)).any()),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
     ("qr svd lstsq lu", "rounding decides what a singular matrix gives",
      lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
@@ -135,6 +143,12 @@ SENSELESS_VALUES: list[Rule] = [
     ("yolo_loss", "a centre is outside the image", lambda a: (a.gt_box[..., :2] >= 1).any()),
     ("divide floor_divide remainder", "an integer divisor is 0",
      lambda a: np.asarray(a.y).dtype.kind in "iub" and not np.all(a.y)),
+    ("hsigmoid_loss", "a label is no class", lambda a: a.path is None and (a.label >= a.num_classes).any()),
+    ("warprnnt", "a length is past its axis",
+     lambda a: a.input.ndim == 4 and ((a.input_lengths > a.input.shape[1]).any()
+                                      or (a.label_lengths >= a.input.shape[2]).any())),
+    ("elementwise_pow pow", "an integer 0 has a negative power",
+     lambda a: a.x.dtype.kind == "i" and ((a.x == 0) & (np.real(a.y) < 0)).any()),
     ("lu_solve", "a pivot is no row", lambda a: a.lu.ndim and (a.pivots > a.lu.shape[-1]).any()),
     ("lu_unpack", "the pivots are another matrix's",
      lambda a: a.y.shape != (*a.x.shape[:-2], min(a.x.shape[-2:], default=0))),
@@ -168,6 +182,8 @@ UNCHECKED_BY_PADDLE = {
     "lu_solve triangular_solve": "the counts of rows",
     "batch_norm": "channel counts differ",
     "fill_diagonal": "it needs two axes",
+    "hsigmoid_loss": "must be matrices|differ|is out of bounds",
+    "warprnnt": "differ|rank|the blank is no class|is out of bounds",
     "roi_align roi_pool": "it takes floats",
     "generate_proposals": "the deltas.* differ",
     "warpctc": "logits of rank 3|is out of bounds",
@@ -187,9 +203,11 @@ UNCHECKED_BY_PADDLE = {
     "prelu": "element counts differ",
     "cross_entropy_with_softmax": "differ in rank",
     "baddbmm": "shapes differ",
-    "fill_diagonal_tensor": "differ in rank|axes are the same",
+    "fill_diagonal_tensor": "differ in rank|axes are the same|it needs two axes",
     "renorm": "is outside a tensor",
-    "fft_c2r": "the result would be empty",
+    "fft_c2r fft_c2c fft_r2c": "the result would be empty|different axes",
+    "crop": "reaches past the end",
+    "grid_sample": "must both have rank",
 }
 # The same for any op: Paddle makes up a result where there is nothing to read, and copies a scalar unseen.
 NOTHING_TO_READ = [

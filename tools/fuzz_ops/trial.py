@@ -10,7 +10,15 @@ import numpy as np
 from tests.ops.sample import Fixed, Sample
 from tools.fuzz_ops import in_paddle
 from tools.fuzz_ops.appeals import APPEALS, misreads_a_size_of_1
-from tools.fuzz_ops.compare import Arrays, Inputs, difference, is_unstable, run_in_numpy, type_of
+from tools.fuzz_ops.compare import (
+    Arrays,
+    Inputs,
+    difference,
+    is_unstable,
+    magnifies_errors,
+    run_in_numpy,
+    type_of,
+)
 from tools.fuzz_ops.draw import Draw, Variation
 from tools.fuzz_ops.exclusions import has_open_shape, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
@@ -48,7 +56,7 @@ class Trial:
             for _ in range(ATTEMPTS):
                 call = self.draw.call(name, results[-1] if results else None, earlier)
                 with _blaming([call]):
-                    expected = self._check_call(call)
+                    expected = self.check_call(call)
                 if expected:
                     self.steps.append((call, expected))
                     break
@@ -61,7 +69,7 @@ class Trial:
     def _pass_over(self, why: str) -> None:
         self.counts[f"passed over: {why}"] += 1
 
-    def _check_call(self, call: Variation) -> Arrays | None:
+    def check_call(self, call: Variation) -> Arrays | None:
         """Paddle's results, if ours agree."""
         try:
             program = call.program(dynamic=False)
@@ -128,7 +136,10 @@ class Trial:
                     if plain is None or difference(plain, expected, calls):
                         self._pass_over("Paddle's program differs from its calls one by one")
                         continue
-                if is_unstable(program, inputs, calls):
+                computed = [x for _, arrays in self.steps for x in arrays]
+                if is_unstable(program, inputs, calls) or any(
+                    magnifies_errors(x, computed) for x in calls[1:]
+                ):
                     return self._pass_over("rounding decides")
                 raise Finding(f"{engine}: {found}", calls)
             self.counts[engine] += 1

@@ -68,6 +68,7 @@ SAMPLES = [
 ]
 
 INVALID = [
+    call("set_value_with_tensor", floats(4), floats(1), [3], [0], [-2], [0], [2], []),
     call("reshape", X, [5, -1]),
     call("reshape", X, [-1, -1]),
     call("reshape", X, [7]),

@@ -233,7 +233,7 @@ class SetSlice(Slicing):
         )
 
     def decompose(self) -> Tensor | None:
-        if any(axis < 0 for axis in (*self.axes, *self.decrease_axes)):
+        if any(axis_of(axis, self.x.ndim) != axis for axis in (*self.axes, *self.decrease_axes)):
             bounds = self.starts, self.ends, self.steps
             return op.set_value_with_tensor(
                 self.x, self.values, *bounds, none_axes=self.none_axes, **self.for_paddle()
