@@ -92,8 +92,8 @@ def test_paddle_cannot_take_all_memory():
     assert in_paddle.run(large, {}) is None
 
 
-@pytest.mark.parametrize("name", ["remainder", "maximum", "logsigmoid"])
+@pytest.mark.parametrize("name", ["remainder", "maximum", "logsigmoid", "ceil"])
 def test_complex_numbers_have_no_order(name):
-    operands = [floats(3, dtype="complex64")] * (1 if name == "logsigmoid" else 2)
+    operands = [floats(3, dtype="complex64")] * (2 if name in ("remainder", "maximum") else 1)
     with pytest.raises(UnsupportedError, match="complex"):
         call(name, *operands).program()

@@ -14,6 +14,7 @@ from tests.ops.sample import Sample
 from tools.fuzz_ops.compare import run_in_numpy
 from tools.fuzz_ops.draw import all_arguments, filled
 from xpir import XpirError
+from xpir.ops.dtypes import highest
 
 Rule = tuple[str, str, Callable[[Any], Any]]
 
@@ -66,6 +67,9 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("cross_entropy_with_softmax", "clips likewise",
      lambda a: a.input.size and np.ptp(a.input.real * 1.0) > 64),
     ("matmul legacy_matmul", "multiplies integers as doubles", lambda a: _is_huge(a.x) or _is_huge(a.y)),
+    ("elementwise_pow pow", "raises integers as doubles, which do not wrap round",
+     lambda a: a.x.dtype.kind in "iu"
+     and (np.abs(a.x * 1.0) ** np.real(a.y) > min(highest(a.x.dtype.name), 2**53)).any()),
     ("histogram", "bins integers as floats", lambda a: _is_huge(a.input)),
     ("cumsum cumprod logcumsumexp", "ignores `exclusive` for a single element",
      lambda a: a.exclusive and a.x.size == 1),
@@ -213,7 +217,7 @@ UNCHECKED_BY_PADDLE = {
 NOTHING_TO_READ = [
     r"a window of \d+ does not fit",
     r"(input|axis( \d)?) is empty|from an empty|nothing to (repeat|take)|size (of )?0",
-    "ha(s|ve) rank 0",
+    "ha(s|ve) rank 0|rank 0 has no axis",
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"

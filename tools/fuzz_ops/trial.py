@@ -75,7 +75,7 @@ class Trial:
             program = call.program(dynamic=False)
         except UnsupportedError:
             return self._pass_over("xpir refuses by name")
-        except Exception as error:
+        except XpirError as error:
             return self._check_refusal(call, error)
         if is_excluded(call):
             return self._pass_over("listed in exclusions.py")
@@ -100,12 +100,12 @@ class Trial:
         self.counts["calls"] += 1
         return expected
 
-    def _check_refusal(self, call: Variation, error: Exception) -> None:
+    def _check_refusal(self, call: Variation, error: XpirError) -> None:
         program = in_paddle.unchecked(call)
         results = in_paddle.run(program, call.inputs)
         if results is None:
             self.counts["refusals"] += 1
-        elif isinstance(error, XpirError) and is_right_to_refuse(call, error):
+        elif is_right_to_refuse(call, error):
             self._pass_over("listed in exclusions.py")
         elif not _is_comparable(results):
             self._pass_over("unset, huge or not finite")
@@ -113,7 +113,7 @@ class Trial:
             again, results, [call]
         ):
             self._pass_over("Paddle gives two answers")
-        elif isinstance(error, XpirError) and misreads_a_size_of_1(call, results):
+        elif misreads_a_size_of_1(call, results):
             self._pass_over("Paddle neither checks nor broadcasts a size of 1")
         else:
             raise Finding(f"Paddle gives {type_of(results[0])}, but xpir raises {error!r}", [call]) from error

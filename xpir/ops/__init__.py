@@ -7,6 +7,7 @@ from xpir.ops.graph import Graph
 from xpir.ops.loops import Loops, put
 from xpir.ops.rules import (
     axes_of,
+    axis_in,
     axis_of,
     broadcast_shapes,
     cond,
@@ -40,6 +41,7 @@ __all__ = [
     "Shape",
     "Tensor",
     "axes_of",
+    "axis_in",
     "axis_of",
     "broadcast_shapes",
     "composite",

@@ -30,7 +30,10 @@ class ShapeTracer(Tracer):
         if results is not None:
             return [map_tensors(self._fresh_copy, value) for value in results]
         born = len(scope.symbols)
-        results = [map_tensors(self._fresh_copy, value) for value in self._infer(signature, arguments)]
+        try:
+            results = [map_tensors(self._fresh_copy, value) for value in self._infer(signature, arguments)]
+        except (IndexError, ValueError, ZeroDivisionError) as error:  # from an axis or an entry too few
+            raise ShapeError(f"its operands and attributes do not fit together: {error}") from error
         if any(tensor.ndim > MAX_RANK for tensor in tensors_in(results)):
             raise LimitError(f"a result has a rank above {MAX_RANK}")
         if len(scope.symbols) == born:

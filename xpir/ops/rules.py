@@ -94,6 +94,12 @@ def axis_of(axis: Dim, rank: int) -> int:
     return axis % span
 
 
+def axis_in(x: Tensor, axis: Dim) -> int:
+    """As `axis_of`, for an op that needs the axis's size."""
+    require(x.ndim > 0, "a tensor of rank 0 has no axis")
+    return axis_of(axis, x.ndim)
+
+
 def axes_of(axes: Sequence[Dim], rank: int) -> tuple[int, ...]:
     """The axes of a reduction, sorted. None at all means every axis."""
     chosen = {axis_of(axis, rank) for axis in axes}

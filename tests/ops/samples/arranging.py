@@ -75,6 +75,8 @@ SAMPLES = [
 ]
 
 INVALID = [
+    call("unbind", floats(), 0),
+    call("multiplex", [floats(), floats()], ints(1, 1)),
     call("reduce_as", floats(1), floats(1, 1)),
     call("tril", floats(3)),
     call("crop", X, [2, 3, 4], [0, 1, 0]),

@@ -58,6 +58,7 @@ SAMPLES = [
 ]
 
 INVALID = [
+    call("subtract", bools(3), bools(3)),
     call("add", floats(2, 3), floats(4)),
     call("add", floats(3), ints(3)),
     call("bitwise_and", X, Y),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xpir.ops import Graph, Scalar, Tensor, axis_of, composite, op, put, require, same, scalar
+from xpir.ops import Graph, Scalar, Tensor, axis_in, axis_of, composite, op, put, require, same, scalar
 
 
 @composite()
@@ -147,7 +147,7 @@ def _slopes(x: Tensor, alpha: Tensor, data_format: str, mode: str) -> Tensor:
     """`alpha`, shaped to broadcast against `x`."""
     require(mode in ("all", "channel", "element"), f"there is no mode {mode!r}")
     if mode == "channel":
-        axis = axis_of(-1 if data_format.endswith("C") and data_format != "NC" else 1, x.ndim)
+        axis = axis_in(x, -1 if data_format.endswith("C") and data_format != "NC" else 1)
         return alpha.reshape(
             put((1,) * x.ndim, axis, same(alpha.size, x.shape[axis], "channel counts"))[axis:]
         )

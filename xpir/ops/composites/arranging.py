@@ -9,7 +9,7 @@ from xpir.dialects.types import numpy_dtype
 from xpir.ops import (
     IntArray,
     Tensor,
-    axis_of,
+    axis_in,
     broadcast_shapes,
     composite,
     filled,
@@ -31,7 +31,7 @@ def roll(x: Tensor, shifts: IntArray, axis: tuple[int, ...]) -> Tensor:
         return op.roll(x.flatten(), shifts[:1], [0]).reshape(x.shape)
     require(len(shifts) == len(axis), "each axis needs one shift")
     for shift, each in zip(shifts, axis, strict=True):
-        size = x.shape[along := axis_of(each, x.ndim)]
+        size = x.shape[along := axis_in(x, each)]
         cut = -shift % maximum(size, 1)
         x = op.concat([x.along(along, cut, size), x.along(along, 0, cut)], along).reshape(x.shape)
     return x
@@ -70,7 +70,7 @@ def reduce_as(x: Tensor, target: Tensor) -> Tensor:
 @composite(ignores=["output_size"])
 def repeat_interleave(x: Tensor, repeats: int, axis: int) -> Tensor:
     require(repeats >= 0, "repeats is negative")
-    axis = axis_of(axis, x.ndim)
+    axis = axis_in(x, axis)
     rows, width = product(x.shape[: axis + 1]), product(x.shape[axis + 1 :])
     return (
         x.reshape((rows, 1, width))
@@ -86,7 +86,7 @@ def _(x: np.ndarray, repeats: int, axis: int) -> np.ndarray:
 
 @composite(ignores=["output_size"])
 def repeat_interleave_with_tensor_index(x: Tensor, repeats: Tensor, axis: int) -> Tensor:
-    axis = axis_of(axis, x.ndim)
+    axis = axis_in(x, axis)
     ends = op.cumsum(repeats.flatten().astype("int64").expand([x.shape[axis]]), 0)
     places = op.arange(0, ends[-1], 1, "int64")
     return op.index_select(x, op.searchsorted(ends, places, False, True), axis)
@@ -98,13 +98,13 @@ def _unbound(x: Tensor, axis: int, count: Any) -> list[Tensor]:
 
 @composite()
 def unbind(input: Tensor, axis: int) -> list[Tensor]:
-    axis = axis_of(axis, input.ndim)
+    axis = axis_in(input, axis)
     return _unbound(input, axis, input.shape[axis])
 
 
 @composite()
 def unstack(x: Tensor, axis: int, num: int) -> list[Tensor]:
-    axis = axis_of(axis, x.ndim)
+    axis = axis_in(x, axis)
     return _unbound(x, axis, same(x.shape[axis], num, "the axis and num") if num else x.shape[axis])
 
 

@@ -2,7 +2,18 @@
 
 from functools import cache, reduce
 
-from xpir.ops import Tensor, axis_of, broadcast_shapes, composite, iota, known, op, require, same, same_shape
+from xpir.ops import (
+    Tensor,
+    axis_in,
+    broadcast_shapes,
+    composite,
+    iota,
+    known,
+    op,
+    require,
+    same,
+    same_shape,
+)
 from xpir.symbolic import either, equal, maximum, product
 
 
@@ -98,7 +109,7 @@ def cross(x: Tensor, y: Tensor, axis: int) -> Tensor:
             axis = shape.index(3)
             for size in shape[:axis]:
                 require(either(size < 3, size > 3), "which axis is crossed depends on the input's size")
-    axis = axis_of(axis, x.ndim)
+    axis = axis_in(x, axis)
     same(shape[axis], 3, "the axis's size and 3")
     a, b = ([each.along(axis, i, i + 1) for i in range(3)] for each in (x, y))
     return op.concat([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis)

@@ -6,7 +6,7 @@ Paddle keeps the levels in floats, and its kernels never read a zero point or `q
 from typing import Any
 
 from xpir.errors import UnsupportedError
-from xpir.ops import Graph, Tensor, axis_of, composite, filled, op, put, require, same, scalar
+from xpir.ops import Graph, Tensor, axis_in, axis_of, composite, filled, op, put, require, same, scalar
 from xpir.ops.dtypes import wide
 from xpir.ops.rules import round_away
 
@@ -34,7 +34,7 @@ def _spread(scale: Tensor | None, x: Tensor, axis: int) -> Tensor:
     if axis < 0:
         same(scale.size, 1, "the counts of scales")
         return scale.reshape(())
-    count = same(x.shape[axis_of(axis, x.ndim)], scale.size, "the counts of channels and of scales")
+    count = same(x.shape[axis_in(x, axis)], scale.size, "the counts of channels and of scales")
     return scale.reshape(put((1,) * x.ndim, axis, count)[axis:])
 
 

@@ -8,6 +8,7 @@ from xpir.ops import (
     IntArray,
     Scalar,
     Tensor,
+    axis_in,
     axis_of,
     composite,
     divide_exactly,
@@ -56,7 +57,7 @@ def stack(x: list[Tensor], axis: int) -> Tensor:
 
 @composite()
 def split(x: Tensor, sections: IntArray, axis: Scalar) -> list[Tensor]:
-    axis = axis_of(axis, x.ndim)
+    axis = axis_in(x, axis)
     rest = x.shape[axis] - sum(size for size in sections if size != -1)
     require(sections.count(-1) <= 1, "more than one section is -1")
     require(rest >= 0 if -1 in sections else equal(rest, 0), f"the sections do not add up to {x.shape[axis]}")
@@ -73,7 +74,7 @@ def _(g: Graph, x: Tensor, axis: int, out: list[Tensor]) -> Any:
 @composite()
 def split_with_num(x: Tensor, num: int, axis: Scalar) -> list[Tensor]:
     require(num > 0, "num must be positive")
-    return op.split(x, [divide_exactly(x.shape[axis_of(axis, x.ndim)], num)] * num, axis)
+    return op.split(x, [divide_exactly(x.shape[axis_in(x, axis)], num)] * num, axis)
 
 
 @split.for_paddle

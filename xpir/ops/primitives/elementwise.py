@@ -35,12 +35,10 @@ class Member(NamedTuple):
     onnx: str | Callable[..., Any] | None  # an op type, or a function of `g`
     # Of `g`, the operands and `out`: one gradient, or one for each operand. None if the result is discrete.
     gradient: Callable[..., Any] | None = None
-    takes: str = (
-        "any"  # "float" turns integers into float32; "bool" turns all into bool; "bits" refuses floats
-    )
-    gives: str | None = (
-        None  # the result's dtype if it is not the operands'; "real" for a complex number's part
-    )
+    # "float" turns integers into float32, and "bool" all into bool. "bits" refuses floats, "real" complex.
+    takes: str = "any"
+    # The result's dtype if it is not the operands'; "real" for a complex number's part.
+    gives: str | None = None
     symbolic: Callable[..., Any] | None = None  # on Dims
     linear: Sequence[Sequence[int]] = ()
 
@@ -62,7 +60,7 @@ class Elementwise(Primitive):
     def takes_complex(self) -> bool:
         """NumPy would order complex numbers by their real parts, which no formula with a maximum means."""
         kernel = self.member.kernel
-        if kernel in (np.maximum, np.minimum):
+        if kernel in (np.maximum, np.minimum) or self.member.takes == "real":
             return False
         return not isinstance(kernel, np.ufunc) or any("F" in types for types in kernel.types)
 
@@ -79,6 +77,7 @@ class Elementwise(Primitive):
     def infer(self) -> Tensor:
         dtype, gives = self.x.dtype, self.member.gives
         require(self.member.takes != "bits" or not is_inexact(dtype), f"it takes integers, not {dtype}")
+        require(dtype != "bool" or self.name not in ("subtract", "sign"), "it takes numbers, not bool")
         if is_complex(dtype) and not self.takes_complex:
             raise UnsupportedError(f"{self.name} of complex numbers is not implemented")
         dtype = REAL_PART.get(dtype, dtype) if gives == "real" else gives or dtype

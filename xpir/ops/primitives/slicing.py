@@ -197,6 +197,7 @@ class Slice(Slicing):
         if not self.decrease_axis:
             return None
         x, starts, ends = self.x, list(self.starts), list(self.ends)
+        require(len(self.axes) == len(starts) == len(ends), "each axis needs its bounds")
         dropped = {axis_of(axis, x.ndim) for axis in self.decrease_axis}
         for i, axis in enumerate(axis_of(axis, x.ndim) for axis in self.axes):
             if axis in dropped:

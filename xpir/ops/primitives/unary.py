@@ -86,8 +86,8 @@ def rounding(name: str, kernel: Any, onnx: str, linalg: str, **options: Any) -> 
     )
 
 
-rounding("floor", np.floor, "Floor", "floor")
-rounding("ceil", np.ceil, "Ceil", "ceil")
+rounding("floor", np.floor, "Floor", "floor", takes="real")
+rounding("ceil", np.ceil, "Ceil", "ceil", takes="real")
 rounding("round", np.rint, "Round", "roundeven", base=Round)
 
 
