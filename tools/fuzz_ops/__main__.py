@@ -9,7 +9,7 @@ from itertools import count
 
 from tools import fuzz_ops
 from tools.fuzz_ops.draw import SAMPLES
-from tools.fuzz_ops.trial import Finding, Trial
+from tools.fuzz_ops.trial import FURTHER, Finding, Trial
 
 
 def main() -> int:
@@ -17,11 +17,12 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--seconds", type=float, default=60, help="0 tries one seed, and shows tracebacks")
     parser.add_argument("--ops", nargs="+", default=list(SAMPLES), help="draw these, besides the commonest")
+    parser.add_argument("--also", nargs="+", default=[], choices=FURTHER, help="make these slower checks too")
     args = parser.parse_args()
     end, counts, findings = time.monotonic() + args.seconds, Counter(), 0
     for seed in count(args.seed):
         try:
-            Trial(seed, args.ops, counts).run()
+            Trial(seed, args.ops, counts, args.also).run()
         except Finding as finding:
             findings += 1
             print(f"seed {seed}: {finding}", flush=True)

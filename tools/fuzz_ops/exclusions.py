@@ -71,6 +71,8 @@ PADDLE_IS_WRONG: list[Rule] = [
      lambda a: a.x.dtype.kind in "iu"
      and (np.abs(a.x * 1.0) ** np.real(a.y) > min(highest(a.x.dtype.name), 2**53)).any()),
     ("histogram", "bins integers as floats", lambda a: _is_huge(a.input)),
+    ("matmul legacy_matmul", "does not broadcast the batch of an empty operand",
+     lambda a: a.has_empty and min(a.x.ndim, a.y.ndim) > 2 and a.x.shape[:-2] != a.y.shape[:-2]),
     ("cumsum cumprod logcumsumexp", "ignores `exclusive` for a single element",
      lambda a: a.exclusive and a.x.size == 1),
     ("frobenius_norm", "squares complex numbers, not their magnitudes", lambda a: a.x.dtype.kind == "c"),
@@ -198,18 +200,21 @@ UNCHECKED_BY_PADDLE = {
     "accuracy": "element counts differ",
     "gather_tree": "need rank 3",
     "reduce_as": "has more axes",
+    "matrix_power inverse solve": "Singular matrix",
+    "topk kthvalue": "has only 0 elements",
     "det": "it takes matrices",
     "lu_unpack": "has too few sizes|does not expand",
     "assign_value": "do not fill the shape",
     "fused_elemwise_activation fused_elemwise_add_activation": "cannot start at axis",
     "quantize_linear dequantize_linear": "scales differ",
     "row_conv": "features differ|it takes .batch",
+    "multiplex": "row counts differ",
     "prelu": "element counts differ",
     "cross_entropy_with_softmax": "differ in rank",
     "baddbmm": "shapes differ",
     "fill_diagonal_tensor": "differ in rank|axes are the same|it needs two axes",
     "renorm": "is outside a tensor",
-    "fft_c2r fft_c2c fft_r2c": "the result would be empty|different axes",
+    "fft_c2r fft_c2c fft_r2c": "the result would be empty|different axes|is outside a tensor",
     "crop": "reaches past the end",
     "grid_sample": "must both have rank",
 }
@@ -221,6 +226,8 @@ NOTHING_TO_READ = [
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"
+# These round to float32, read half of a symmetric matrix, or have a rank that depends on sizes.
+NO_SLOPES = "cast cholesky eigh eigvalsh squeeze"
 
 
 def _is_among(call: Sample, names: str) -> bool:
@@ -234,6 +241,12 @@ def is_excluded(call: Sample) -> bool:
     a.result_count = np.inf if call.results is None else max(call.results) + 1
     rules = PADDLE_IS_WRONG + NO_SINGLE_ANSWER + SENSELESS_VALUES
     return any(_is_among(call, names) and applies(a) for names, _, applies in rules)
+
+
+def has_slopes(call: Sample, results: list[np.ndarray]) -> bool:
+    """Whether finite differences in float64 can check the gradient. A huge result swamps them."""
+    is_swamped = any(np.abs(x).max(initial=0) > 1e6 for x in results)
+    return not (is_swamped or "gradient" in call.lacks or _is_among(call, NO_SLOPES))
 
 
 def is_right_to_refuse(call: Sample, error: XpirError) -> bool:

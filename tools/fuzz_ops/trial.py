@@ -1,13 +1,15 @@
 """One seed's program, and the comparisons that it goes through."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
+from tests.ops import test_gradients
 from tests.ops.sample import Fixed, Sample
+from tests.sharding.plans import Plans
 from tools.fuzz_ops import in_paddle
 from tools.fuzz_ops.appeals import APPEALS, misreads_a_size_of_1
 from tools.fuzz_ops.compare import (
@@ -20,7 +22,7 @@ from tools.fuzz_ops.compare import (
     type_of,
 )
 from tools.fuzz_ops.draw import Draw, Variation
-from tools.fuzz_ops.exclusions import has_open_shape, is_excluded, is_right_to_refuse
+from tools.fuzz_ops.exclusions import has_open_shape, has_slopes, is_excluded, is_right_to_refuse
 from xpir import Builder, Program, XpirError, op
 from xpir.dialects import catalog
 from xpir.errors import UnsupportedError
@@ -29,6 +31,8 @@ from xpir.ops.interface import inputs_of, outputs_of
 from xpir.ops.tensor import tensors_in
 from xpir.symbolic import evaluate, symbols_of
 
+FURTHER = ("grad", "shard", "mlir")  # slower checks, made on request
+ENGINE_NAMES = {"onnxruntime": "ONNX Runtime", "mlir": "MLIR"}
 ATTEMPTS = 4  # at a call that both sides accept
 MAX_SIZE = 20_000
 
@@ -44,8 +48,8 @@ class Finding(Exception):
 class Trial:
     """`run` raises a Finding, or adds to `counts` what was compared and what was passed over."""
 
-    def __init__(self, seed: int, names: list[str], counts: Counter[str]) -> None:
-        self.draw, self.counts = Draw(seed, names), counts
+    def __init__(self, seed: int, names: list[str], counts: Counter[str], also: Collection[str] = ()) -> None:
+        self.draw, self.counts, self.also = Draw(seed, names), counts, also
         self.steps: list[tuple[Sample, Arrays]] = []  # each call, with Paddle's results
 
     def run(self) -> None:
@@ -98,6 +102,10 @@ class Trial:
                 return self._pass_over("rounding decides")
             raise Finding(f"the NumPy engine: {found}", [call])
         self.counts["calls"] += 1
+        if "grad" in self.also and has_slopes(call, expected) and test_gradients.has_gradient(call):
+            with suppress(UnsupportedError):
+                test_gradients.test_finite_differences(call)
+                self.counts["gradients"] += 1
         return expected
 
     def _check_refusal(self, call: Variation, error: XpirError) -> None:
@@ -128,7 +136,7 @@ class Trial:
             return self._pass_over("listed in exclusions.py")
         program, inputs, expected = built
         _check_shapes(program, inputs, expected, calls)
-        for engine, run in _engines(program):
+        for engine, run in self._engines(program):
             actual = run(inputs)
             if found := "it fails" if actual is None else difference(actual, expected, calls):
                 if engine.startswith("Paddle"):  # its executor works in place, and not always safely
@@ -144,6 +152,19 @@ class Trial:
                 raise Finding(f"{engine}: {found}", calls)
             self.counts[engine] += 1
         self.counts["programs of several calls"] += len(calls) > 1
+
+    def _engines(self, program: Program) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
+        yield "NumPy", lambda inputs: run_in_numpy(program, inputs)
+        yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
+        optimised = program.optimised("paddle")
+        yield "Paddle, optimised", lambda x: in_paddle.run(optimised, x) or in_paddle.run(optimised, x, True)
+        for engine in "onnxruntime", *{"mlir"}.intersection(self.also):
+            with suppress(UnsupportedError):
+                exported = program.compile(engine)
+                yield ENGINE_NAMES[engine], lambda inputs, run=exported: [*run(inputs).values()]
+        if "shard" in self.also:
+            choose = self.draw.random.choice
+            yield "two ranks", lambda x: [*Plans(program.module.clone(), "ranks=2", x).run(choose).values()]
 
     def _program(self) -> tuple[Program, Inputs, Arrays] | None:
         """All the calls, on inputs with dynamic sizes and on weights; and its inputs and outputs."""
@@ -190,7 +211,10 @@ class Trial:
         x = call.arguments.get(signature.operands[0].name)
         makers = [each.name for each, arrays in self.steps if any(x is y for y in arrays)]
         readers = [y for each, _ in self.steps for y in [*each.inputs.values(), *outputs] if x is y]
-        is_spare = len(makers) == len(readers) == 1 and makers != ["pd_op.share_data"]
+        is_spare = len(makers) == len(readers) == 1 and makers[0] not in (
+            "pd_op.share_data",
+            "pd_op.shadow_feed",
+        )
         return is_spare and type_of(x) == type_of(results[0])
 
 
@@ -202,24 +226,11 @@ def _blaming(calls: list[Sample]) -> Iterator[None]:
     except Finding:
         raise
     except Exception as error:
-        raise Finding(f"{type(error).__name__}: {str(error)[:400]}", calls) from error
+        raise Finding(f"{type(error).__name__}: {' '.join(str(error).split())[:400]}", calls) from error
 
 
 def _is_comparable(results: Arrays) -> bool:
     return all(x is not None and x.size < MAX_SIZE and np.isfinite(x).all() for x in results)
-
-
-def _engines(program: Program) -> Iterator[tuple[str, Callable[[Inputs], Any]]]:
-    yield "NumPy", lambda inputs: run_in_numpy(program, inputs)
-    yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
-    optimised = program.optimised("paddle")
-    yield (
-        "Paddle, optimised",
-        lambda inputs: in_paddle.run(optimised, inputs) or in_paddle.run(optimised, inputs, True),
-    )
-    with suppress(UnsupportedError):
-        exported = program.compile("onnxruntime")
-        yield "ONNX Runtime", lambda inputs: [*exported(inputs).values()]
 
 
 def _check_shapes(program: Program, inputs: Inputs, expected: Arrays, calls: list[Sample]) -> None:

@@ -137,6 +137,8 @@ def round_away(x: Tensor) -> Tensor:
 
 def sum_to(g: Tensor, shape: Shape) -> Tensor:
     """Undo a broadcast from `shape` by summing, also where only a run can tell whether a size is 1."""
+    if 0 in shape:
+        return filled(shape, 0, g.dtype)
     padded = (1,) * (g.ndim - len(shape)) + tuple(shape)
     ones = [axis for axis, size in enumerate(padded) if size == 1 and g.shape[axis] != 1]
     if ones:

@@ -50,6 +50,7 @@ SAMPLES = [
     call("gather_tree", ints(3, 2, 2, low=0, high=9), ints(3, 2, 2, low=0, high=2)),
     sized_by_data("unique", REPEATED, True, True, True, [], "int64", True),
     sized_by_data("unique", fixed(REPEATED), True, True, True, [0], "int32", True),
+    sized_by_data("unique", ints(2, 3, 6, low=0, high=2), True, True, True, [2], "int64", True),
     sized_by_data("unique", REPEATED, True, True, True, [1], "int64", True),
     sized_by_data("unique", array([2, 5, 1]), False, True, False, [], "int64", False).but(results=(0, 2)),
     sized_by_data("unique_consecutive", REPEATED, True, True, [0], "int64"),

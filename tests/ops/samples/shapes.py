@@ -22,6 +22,7 @@ SAMPLES = [
     call("transpose", bools(2, 3), [-1, 0]),
     call("expand", floats(3, 1), [2, -1, 4]),
     call("expand", floats(), [2]),
+    call("expand", floats(0, 1), dims(-1, 4)),
     call("expand", floats(3, 1), dims(-1, 4)),
     *[
         call("slice", X, axes, starts, ends, [1] * len(axes), decrease)

@@ -17,14 +17,18 @@ from xpir.ops import (
     Tensor,
     axes_of,
     axis_of,
+    filled,
+    known,
     op,
     primitive,
+    put,
     require,
 )
-from xpir.ops.dtypes import highest, is_float, lowest, wide
+from xpir.ops.dtypes import highest, is_float, is_integer, lowest, wide
 from xpir.ops.factors import axes
 from xpir.ops.graph import is_pointwise_filter
 from xpir.ops.kernels.summation import summed
+from xpir.ops.tensor import END
 from xpir.symbolic import Dim, maximum, minimum
 
 
@@ -94,7 +98,23 @@ class Reduction(Primitive):
         if self.name == "sum" and is_pointwise_filter(self.x) and self.reduced[0] < 2:
             flat = self.x.reshape(self.x.shape[:2])
             return op.sum(flat, [axis for axis in self.reduced if axis < 2]).reshape(self.out.shape)
+        if self.name in ("sum", "prod") and self._may_exceed_doubles(g):
+            return self._by_scans()
         return reduce_node(g, self.onnx_type, self.x, self.reduced, self.keepdim)
+
+    def _may_exceed_doubles(self, g: Graph) -> bool:
+        """ONNX Runtime reduces integers in doubles, which round and saturate. Sizes and counts are safe."""
+        if not is_integer(self.x.dtype) or self.x.data is not None:
+            return False
+        return g.narrowed(self.x, "bool") is None
+
+    def _by_scans(self) -> Tensor:
+        x = self.x
+        for axis in self.reduced:
+            if not known(x.shape[axis] > 0):
+                x = op.concat([filled(put(x.shape, axis, 1), self.initial(), x.dtype), x], axis)
+            x = (op.cumsum(x, axis) if self.name == "sum" else op.cumprod(x, axis)).along(axis, -1, END)
+        return x.reshape(self.out.shape)
 
 
 def reduce_node(g: Graph, op_type: str, x: Any, reduced: tuple[int, ...], keepdim: bool) -> Any:
