@@ -1,5 +1,7 @@
 """When two answers count as the same."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +37,13 @@ def type_of(array: np.ndarray) -> str:
     return f"{array.dtype}{list(array.shape)}"
 
 
+def _jumps(run: Callable[[], Arrays], usual: Arrays, calls: list[Sample]) -> bool:
+    try:
+        return difference(run(), usual, calls, 0.25) is not None
+    except (XpirError, np.linalg.LinAlgError):  # a matrix has become singular
+        return True
+
+
 def is_unstable(program: Program, inputs: Inputs, calls: list[Sample]) -> bool:
     """Whether the answer jumps with the last bits of the inputs."""
 
@@ -49,7 +58,7 @@ def is_unstable(program: Program, inputs: Inputs, calls: list[Sample]) -> bool:
     usual = run_in_numpy(program, inputs)
     for phase in range(6):
         other = Program(program.module.clone()).set_weights(nudged(program.weights, phase))
-        if difference(run_in_numpy(other, inputs | nudged(inputs, phase)), usual, calls, 0.25):
+        if _jumps(partial(run_in_numpy, other, inputs | nudged(inputs, phase)), usual, calls):
             return True
     return False
 
@@ -68,9 +77,6 @@ def magnifies_errors(call: Sample, computed: Arrays) -> bool:
     usual = [*call.evaluate().values()]
     for _ in range(12):
         errors.clear()
-        try:
-            if difference([*call.with_arrays(blurred).evaluate().values()], usual, [call], 0.25):
-                return True
-        except XpirError:
+        if _jumps(lambda: [*call.with_arrays(blurred).evaluate().values()], usual, [call]):
             return True
     return False

@@ -24,6 +24,8 @@ SAMPLES = [
     call("full_like", X, 2.5),
     call("full_like", X, 3, "int32"),
     call("arange", 0, 70, 1, "int64"),
+    call("arange", 0.5, 5.6, 1.5, "int64"),
+    call("arange", array([0.5]), array([4.6]), array([1.5]), "int32").but(depends_on_data=True),
     call("arange", 10, -3, -4, "int32"),
     call("arange", 0.5, 2.0, 0.4, "float32"),
     call("range_v2", 10, -2, -4, "int32"),

@@ -15,6 +15,7 @@ def with_index(name, *arguments):
 
 
 SAMPLES = [
+    call("median", array([2**31 - 1, 0, 2**31 - 2], "int32"), [], False, "avg"),
     call("cumprod", floats(2, 5), -1),
     call("cumprod", array([2, 0, 3, 0.5]), 0),
     *[call("cumprod", X, 1, *flags) for flags in ((True, False), (False, True), (True, True))],

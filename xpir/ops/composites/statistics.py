@@ -94,7 +94,8 @@ def _median(x: Tensor, axis: IntArray, keepdim: bool, mode: str, skips_nan: bool
     places = op.where(numbers > 0, places, -1) if skips_nan else places
     if mode == "min":
         return values[:, 0].reshape(shape), places[:, 0].reshape(shape)
-    return ((values[:, 0] + values[:, 1]) / 2).reshape(shape), places.reshape([*shape, 2])
+    mean = op.where(op.equal(places[:, 0], places[:, 1]), values[:, 0], (values[:, 0] + values[:, 1]) / 2)
+    return mean.reshape(shape), places.reshape([*shape, 2])
 
 
 @composite(widen=True)

@@ -93,6 +93,12 @@ def full_like(x: Tensor, value: Scalar, dtype: str | None) -> Tensor:
     return filled(x.shape, value, dtype or x.dtype)
 
 
+def _truncated(bound: Scalar) -> Scalar:
+    if isinstance(bound, Tensor):
+        return bound.astype("int64")
+    return int(bound) if isinstance(bound, float) else bound
+
+
 @primitive("arange")
 class Range(Primitive):
     start: Scalar
@@ -104,6 +110,9 @@ class Range(Primitive):
         """Every range is an affine map of 0, 1, 2, ..."""
         if self.dtype == "int64" and (self.start, self.step) == (0, 1) and isinstance(self.end, int | Expr):
             return None
+        bounds = self.start, self.end, self.step
+        if is_integer(self.dtype) and not all(isinstance(x, int | Expr) for x in bounds):
+            return op.arange(*map(_truncated, bounds), self.dtype)
         require(self.step != 0, "the step is 0")
         dtype = "int64" if is_integer(self.dtype) else wide(self.dtype)
         steps = op.arange(0, self._count(), 1, "int64").astype(dtype)
