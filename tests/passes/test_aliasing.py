@@ -164,3 +164,12 @@ def test_batch_norm_updates_its_statistics_only_when_training(tmp_path):
         assert sum(op.name == "pir.set_parameter" for op in loaded.module.ops) == updates
         before, after = (oracle.run(tmp_path / name, inputs) for name in ("same.json", "after.json"))
         np.testing.assert_array_equal(after["fetch_name_0"], before["fetch_name_0"])
+
+
+def test_a_view_takes_a_write_whose_type_knows_other_sizes():
+    with xpir.Builder() as builder:
+        view = xpir.op.reshape_(xpir.op.exp(builder.input("x", [None, 1])), [-1, 1])
+        builder.output("out", xpir.op.subtract_(view, builder.input("y", [None])))
+    inputs = {"x": np.zeros((2, 1), "float32"), "y": np.full(1, 3, "float32")}
+    plain = xpir.Program(builder.module).apply("remove-inplace")
+    assert plain.compile()(inputs)["out"].tolist() == [[-2], [-2]]

@@ -28,6 +28,11 @@ def _is_huge(x: np.ndarray) -> bool:
     return x.dtype.kind == "i" and np.abs(x.astype(float)).max(initial=0) > 2**24
 
 
+def _is_singular(x: np.ndarray) -> bool:
+    x = x if x.dtype.name in ("float64", "complex64", "complex128") else x.astype(np.float32)
+    return bool(x.size and (np.linalg.matrix_rank(x) < min(x.shape[-2:])).any())
+
+
 def _miscounts(counts: Any, rows: np.ndarray) -> bool:
     return counts is not None and counts.sum() != len(rows)
 
@@ -79,7 +84,7 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("svdvals", "loses batch axes, against its own shape rule", lambda a: a.x.ndim > 3),
     ("baddbmm", "lines a matrix up with the batch axis", lambda a: a.input.ndim == 2),
     ("gammaincc atan2", "reads past an operand that it should broadcast", lambda a: a.x.shape != a.y.shape),
-    ("bincount lstsq generate_proposals prior_box segment_pool matrix_rank_tol matrix_rank_atol_rtol "
+    ("gather bincount lstsq generate_proposals prior_box segment_pool matrix_rank_tol matrix_rank_atol_rtol "
      "pool2d pool3d lp_pool2d max_pool2d_with_index max_pool3d_with_index",
      "returns zeros or nothing at once if an operand is empty", lambda a: a.has_empty),
     ("histogram", "truncates the range for integers",
@@ -119,7 +124,7 @@ NO_SINGLE_ANSWER: list[Rule] = [
      lambda a: a.x.dtype.kind == "c" and ((a.x.imag == 0) | (a.x.real == 0)).any()),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
     ("qr svd lstsq lu solve inverse matrix_power", "rounding decides what a singular matrix gives",
-     lambda a: a.x.size and (np.linalg.matrix_rank(a.x) < min(a.x.shape[-2:])).any()),
+     lambda a: _is_singular(a.x)),
     ("svd", "the spare columns are any that are orthogonal",
      lambda a: a.full_matrices and abs(a.x.shape[-1] - a.x.shape[-2]) > 1),
     ("topk", "unsorted results come in any order", lambda a: not a.sorted),
@@ -174,9 +179,10 @@ SENSELESS_VALUES: list[Rule] = [
 UNCHECKED_BY_PADDLE = {
     "flatten": "is outside a tensor",
     "slice": "is outside (a tensor|an axis)|element counts differ",
+    "strided_slice": "needs its bounds",
     "gather": "a vector of integers",
     "einsum": "does not (fit an operand|name)|the sizes of",
-    "affine_grid": "the (rows|columns) of a matrix",
+    "affine_grid": "the (rows|columns) of a matrix|it needs matrices",
     "affine_channel": "needs a batch and channels",
     "label_smooth": "element counts differ",
     "nll_loss": "one axis more than the labels",
@@ -275,6 +281,8 @@ def has_open_shape(call: Sample, operands: dict[str, Any]) -> bool:
     """Whether a dynamic size decides which rule gives the shape. xpir keeps to Paddle's static one."""
     if call.name in ("pd_op.reshape", "pd_op.legacy_reshape"):  # 0 copies a size, unless the operand is empty
         return not call.arguments["x"].size and 0 not in operands["x"].shape and 0 in call.arguments["shape"]
+    if call.name == "pd_op.cross":  # by default, of the first axis of size 3
+        return operands.get("axis", 9) == 9 and operands["x"].shape != call.arguments["x"].shape
     if call.name != "pd_op.squeeze" or not (x := operands["x"]).ndim:
         return False
     listed = {axis % x.ndim for axis in np.ravel(call.arguments["axis"]).tolist()}

@@ -67,6 +67,14 @@ class _RefusalError(Exception):
         return UnsupportedError(f"remove-inplace cannot keep its meaning: {self.reason}", place=describe(op))
 
 
+def _may_be_same(a: Attribute, b: Attribute) -> bool:
+    """One type may know a size that the other leaves dynamic."""
+    if not (isinstance(a, TensorType) and isinstance(b, TensorType)) or a.get_num_dims() != b.get_num_dims():
+        return a == b
+    sizes = zip(shape_of(a), shape_of(b), strict=True)
+    return dtype_of(a) == dtype_of(b) and all(m == n or -1 in (m, n) for m, n in sizes)
+
+
 class _Remover:
     def __init__(self, module: ModuleOp, originals: dict[Operation, Operation]) -> None:
         self.originals = originals
@@ -239,7 +247,7 @@ class _Remover:
 
     def write(self, place: Place, value: OpResult) -> None:
         cell, writer = place.cell, value.op
-        if cell.has_views and value.type != (place.shaped_like or cell.current).type:
+        if cell.has_views and not _may_be_same(value.type, (place.shaped_like or cell.current).type):
             raise _RefusalError(writer, "it changes the type of memory that has views")
         contents: SSAValue = value
         if place.shaped_like is not None:

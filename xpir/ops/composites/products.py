@@ -14,7 +14,7 @@ from xpir.ops import (
     same,
     same_shape,
 )
-from xpir.symbolic import either, equal, maximum, product
+from xpir.symbolic import Undecided, either, equal, maximum, product
 
 
 def _has_rank(rank: int, *operands: Tensor) -> None:
@@ -104,7 +104,9 @@ def kron(x: Tensor, y: Tensor) -> Tensor:
 def cross(x: Tensor, y: Tensor, axis: int) -> Tensor:
     shape = same_shape(x.shape, y.shape)
     if axis == 9:  # which stands for the first axis of size 3
-        axis = next((i for i, size in enumerate(shape) if equal(size, 3) is not False), 0)
+        axis, *others = [i for i, size in enumerate(shape) if equal(size, 3) is not False] or [0]
+        if others and 3 not in shape:
+            raise Undecided("which axis is crossed depends on the input's size")
         if not known(equal(shape[axis], 3)) and 3 in shape:
             axis = shape.index(3)
             for size in shape[:axis]:
