@@ -212,7 +212,7 @@ UNCHECKED_BY_PADDLE = {
     "det": "it takes matrices",
     "lu_unpack": "has too few sizes|does not expand",
     "assign_value": "do not fill the shape",
-    "fused_elemwise_activation fused_elemwise_add_activation": "cannot start at axis",
+    "fused_elemwise_activation fused_elemwise_add_activation": "cannot start at axis|do not broadcast",
     "quantize_linear dequantize_linear": "scales differ",
     "row_conv": "features differ|it takes .batch",
     "multiplex": "row counts differ",

@@ -30,6 +30,11 @@ def run(program: Program, inputs: dict[str, np.ndarray], afresh: bool = False) -
     return None if outputs is None else list(outputs.values())
 
 
+def run_patiently(program: Program, inputs: dict[str, np.ndarray]) -> list[np.ndarray] | None:
+    """Some kernels, such as nll_loss's, fail now and then on a call that they took before."""
+    return next(filter(None, (run(program, inputs, afresh=attempt > 0) for attempt in range(8))), None)
+
+
 class _Unchecked(Builder):
     """Emits one op with no shape rule of ours. Its results are `like` these; Paddle finds their sizes."""
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -157,7 +158,7 @@ class Trial:
         yield "NumPy", lambda inputs: run_in_numpy(program, inputs)
         yield "NumPy, optimised", lambda inputs: [*program.compile()(inputs).values()]
         optimised = program.optimised("paddle")
-        yield "Paddle, optimised", lambda x: in_paddle.run(optimised, x) or in_paddle.run(optimised, x, True)
+        yield "Paddle, optimised", partial(in_paddle.run_patiently, optimised)
         for engine in "onnxruntime", *{"mlir"}.intersection(self.also):
             with suppress(UnsupportedError):
                 exported = program.compile(engine)

@@ -43,6 +43,10 @@ SAMPLES = [
     call("multiply", floats(3, dtype="complex64"), floats(3, dtype="complex64", seed=1)),
     call("elementwise_pow", floats(2, 3, low=0.2), floats(3)),
     call("elementwise_pow", ints(4), ints(4, low=0, high=4)),
+    *[
+        call("elementwise_pow", array([-1, 2, -1, 3, 0], dtype), array([-(2**31), -64, -3, -1, 64], dtype))
+        for dtype in ("int32", "int64")
+    ],
     *[call(name, ints(2, 3, low=0, high=3), ints(3, low=0, high=3)) for name in COMPARISONS],
     *[call(name, array([1, np.nan, 2, 0]), array([1, 1, np.nan, 3])) for name in COMPARISONS],
     *[

@@ -18,10 +18,10 @@ class Functions(Scalars):
             return self.math("powf", a, b)
         # Repeated squaring. IREE cannot lower math.ipowi.
         base, exponent, result = a, b, self.cast(1, a.storage)
-        for _ in range(6):
+        for _ in range(63 if b.literal is None else int(b.literal).bit_length()):
             result = self.select((exponent & 1) == 1, result * base, result)
             base, exponent = base * base, self.binary("shr", exponent, 1)
-        return result
+        return self.select((b < 0) & (abs(a) != 1), 0, result)
 
     def math(self, name: str, *values: Any) -> Scalar:
         x, *others = (

@@ -58,7 +58,8 @@ def _floor_divide(g: Graph, x: Tensor, y: Tensor) -> Tensor:
 def _power(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     if x.dtype.kind != "i":
         return np.power(x, y)
-    return np.where((y < 0) & (abs(x) != 1), 0, np.power(x, abs(y)))  # NumPy refuses negative powers
+    natural = np.where(y < 0, y % 2, y)  # NumPy refuses negative powers, where only the parity can matter
+    return np.where((y < 0) & (abs(x) != 1), 0, np.power(x, natural))
 
 
 def _power_gradient(g: Tensor, x: Tensor, y: Tensor, out: Tensor) -> tuple[Tensor, Tensor]:
