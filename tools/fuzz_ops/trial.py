@@ -114,8 +114,6 @@ class Trial:
         results = in_paddle.run(program, call.inputs)
         if results is None:
             self.counts["refusals"] += 1
-        elif is_right_to_refuse(call, error):
-            self._pass_over("listed in exclusions.py")
         elif not _is_comparable(results):
             self._pass_over("unset, huge or not finite")
         elif (again := in_paddle.run(program, call.inputs, True)) is None or difference(
@@ -124,6 +122,8 @@ class Trial:
             self._pass_over("Paddle gives two answers")
         elif misreads_a_size_of_1(call, results):
             self._pass_over("Paddle neither checks nor broadcasts a size of 1")
+        elif is_right_to_refuse(call, error):
+            self._pass_over("listed in exclusions.py")
         else:
             raise Finding(f"Paddle gives {type_of(results[0])}, but xpir raises {error!r}", [call]) from error
 
