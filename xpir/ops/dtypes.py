@@ -78,7 +78,7 @@ def array_of(values: Any, dtype: str) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             return np.where(array >= 2.0**63, highest(dtype), array.astype(np.int64))
     with np.errstate(all="ignore"):
-        return (array if is_complex(dtype) or dtype == "bool" else array.real).astype(numpy_dtype(dtype))
+        return (array if is_complex(dtype) or dtype == "bool" else np.real(array)).astype(numpy_dtype(dtype))
 
 
 def exceeds_double(value: Any) -> bool:
