@@ -68,3 +68,8 @@ def test_a_convolution_gradient_that_nothing_uses_is_left_out():
     for result in 0, 1:
         one = sample.but(results=(result,))
         one.assert_matches(one.program().compile()(one.inputs))
+
+
+def test_a_convolution_of_nothing_exports_as_zeros():
+    sample = call("conv2d_transpose", floats(3, 0, 3, 0), floats(0, 3, 3, 3), [2, 3], [1, 0, 0, 1], [1, 2])
+    sample.assert_matches(sample.program().compile("onnxruntime")(sample.inputs))

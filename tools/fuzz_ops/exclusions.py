@@ -123,7 +123,7 @@ NO_SINGLE_ANSWER: list[Rule] = [
      "on a branch cut, the sign of a zero decides",
      lambda a: a.x.dtype.kind == "c" and ((a.x.imag == 0) | (a.x.real == 0)).any()),
     ("eig eigvals", "eigenvalues come in any order", lambda a: True),
-    ("qr svd lstsq lu solve inverse matrix_power", "rounding decides what a singular matrix gives",
+    ("qr svd lstsq lu solve inverse matrix_power slogdet", "rounding decides what a singular matrix gives",
      lambda a: _is_singular(a.x)),
     ("svd", "the spare columns are any that are orthogonal",
      lambda a: a.full_matrices and abs(a.x.shape[-1] - a.x.shape[-2]) > 1),

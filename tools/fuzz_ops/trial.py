@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tests.ops import test_gradients
 from tests.ops.sample import Fixed, Sample
 from tests.sharding.plans import Plans
 from tools.fuzz_ops import in_paddle
@@ -103,11 +102,17 @@ class Trial:
                 return self._pass_over("rounding decides")
             raise Finding(f"the NumPy engine: {found}", [call])
         self.counts["calls"] += 1
-        if "grad" in self.also and has_slopes(call, expected) and test_gradients.has_gradient(call):
-            with suppress(UnsupportedError):
+        if "grad" in self.also and has_slopes(call, expected):
+            self._check_gradient(call)
+        return expected
+
+    def _check_gradient(self, call: Sample) -> None:
+        from tests.ops import test_gradients  # importing it runs every sample
+
+        with suppress(UnsupportedError):
+            if test_gradients.has_gradient(call):
                 test_gradients.test_finite_differences(call)
                 self.counts["gradients"] += 1
-        return expected
 
     def _check_refusal(self, call: Variation, error: XpirError) -> None:
         program = in_paddle.unchecked(call)

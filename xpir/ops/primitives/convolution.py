@@ -12,6 +12,7 @@ from xpir.ops import (
     Loops,
     Tensor,
     divide_exactly,
+    filled,
     known,
     op,
     primitive,
@@ -147,6 +148,8 @@ class Convolution(Filtering):
 
     def onnx(self, g: Graph) -> Any:
         x, pads, window = self.input, [each.pads for each in self.slides], self.filter.shape[2:]
+        if 0 in x.shape:  # an empty sum, which ONNX Runtime's checks turn away
+            return filled(self.out.shape, 0, x.dtype)
         if x.dtype == "float64":
             return self.multiplied(unfolded(x, self.slides)).reshape(self.out.shape)
         attributes: dict[str, Any] = {"kernel_shape": window} if are_fixed(*window) else {}
@@ -283,6 +286,8 @@ class TransposedConvolution(Filtering):
 
     def onnx(self, g: Graph) -> Any:
         x, slides = self.x, self.slides
+        if 0 in x.shape:
+            return filled(self.out.shape, 0, x.dtype)
         if x.dtype == "float64":
             columns = self.multiplied(x.reshape((*x.shape[:2], product(x.shape[2:]))), transposed=True)
             return folded(columns, self.out.shape[1], slides)
