@@ -21,6 +21,11 @@ def _ask(call: Sample) -> Arrays | None:
         return None
 
 
+def _ask_broadcast(call: Variation) -> Arrays | None:
+    whole = call.broadcast()
+    return None if whole is None else _ask(whole)
+
+
 def _changes_its_answer(call: Sample, ours: Arrays, theirs: Arrays) -> bool:
     again = _ask(call)
     return again is None or difference(again, theirs, [call]) is not None
@@ -34,8 +39,7 @@ def _sides_with_us_in_double(call: Sample, ours: Arrays, theirs: Arrays) -> bool
 
 
 def _sides_with_us_once_broadcast(call: Variation, ours: Arrays, theirs: Arrays) -> bool:
-    whole = call.broadcast()
-    answer = whole and _ask(whole)
+    answer = _ask_broadcast(call)
     return answer is not None and not difference(ours, answer, [call])
 
 
@@ -56,8 +60,7 @@ def _breaks_its_pattern_when_empty(call: Sample, ours: Arrays, theirs: Arrays) -
 
 def misreads_a_size_of_1(call: Variation, theirs: Arrays) -> bool:
     """For a call that xpir refuses: whether Paddle neither checks the operand nor broadcasts it."""
-    whole = call.broadcast()
-    answer = whole and _ask(whole)
+    answer = _ask_broadcast(call)
     return answer is not None and difference(theirs, answer, [call]) is not None
 
 

@@ -26,7 +26,10 @@ def run(program: Program, inputs: dict[str, np.ndarray], afresh: bool = False) -
     """The outputs, or None if Paddle fails. An earlier call may have spoilt its memory, unless `afresh`."""
     with TemporaryDirectory() as folder:
         program.save(path := Path(folder, "model.json"))
-        outputs = _ask(afresh, tasks.execute, path, inputs)
+        try:
+            outputs = request(_within_limits, (0x1BE if afresh else 0x100, path, inputs), {}, afresh)
+        except PaddleError:
+            return None
     return None if outputs is None else list(outputs.values())
 
 
@@ -60,14 +63,7 @@ def unchecked(call: Variation) -> Program:
     return Program(builder.module)
 
 
-def _ask(afresh: bool, *job: Any) -> Any:
-    try:
-        return request(_within_limits, (0x1BE if afresh else 0x100, *job), {}, afresh)
-    except PaddleError:
-        return None
-
-
-def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
+def _within_limits(filling: int, path: Path, inputs: dict[str, np.ndarray]) -> Any:
     """Memory that Paddle leaves unset reads as NaN, and as something else in a fresh process."""
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(M_PERTURB, filling)
@@ -79,7 +75,7 @@ def _within_limits(filling: int, task: Any, *arguments: Any) -> Any:
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # either signal ends the process
     signal.alarm(WALL_SECONDS)
     try:
-        return task(*arguments)
+        return tasks.execute(path, inputs)
     except Exception:  # to raise would cost a new process
         return None
     finally:

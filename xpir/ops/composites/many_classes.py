@@ -4,26 +4,25 @@ import numpy as np
 
 from xpir.errors import ShapeError
 from xpir.ops import Tensor, composite, constant, filled, iota, op, require, require_floats, same, same_shape
-from xpir.ops.dtypes import wide
 
 _SCORE_LIMIT = 40  # of hsigmoid_loss
 
 
-@composite(ignores=["return_softmax", "ring_id"])
+@composite(ignores=["return_softmax", "ring_id"], widen=True)
 def margin_cross_entropy(
     logits: Tensor, label: Tensor, margin1: float, margin2: float, margin3: float, scale: float
 ) -> tuple[Tensor, Tensor]:
     """ArcFace and its relatives, on one rank. The scores are cosines, and the target's is made worse."""
     require_floats(logits)
     require(logits.ndim > 0, "the scores have rank 0")
-    axis, x = logits.ndim - 1, logits.astype(wide(logits.dtype))
+    axis, x = logits.ndim - 1, logits
     label = label.astype("int64").reshape((*x.shape[:-1], 1))
     target = op.take_along_axis(x, label, axis)
     if (margin1, margin2) != (1, 0):
         target = op.cos(op.acos(target) * margin1 + margin2)
     x = op.where(op.equal(label, iota(x.shape[axis])), target - margin3, x)
     logs = op.log_softmax(x * scale, axis)
-    return op.exp(logs).astype(logits.dtype), (-op.take_along_axis(logs, label, axis)).astype(logits.dtype)
+    return op.exp(logs), -op.take_along_axis(logs, label, axis)
 
 
 @composite(ignores=["is_sparse"], widen=True)

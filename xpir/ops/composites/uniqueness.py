@@ -1,15 +1,15 @@
 """Distinct elements or slices."""
 
-from xpir.ops import Tensor, axis_in, composite, filled, iota, op, put, repeat, scalar
+from xpir.ops import Tensor, axis_in, composite, filled, iota, op, repeat, scalar
 from xpir.symbolic import product
 
 
 def _items(x: Tensor, axis: tuple[int, ...]) -> tuple[Tensor, int, Tensor]:
     """The tensor to choose from, the axis to choose along, and each candidate as a row."""
     x, along = (x, axis_in(x, axis[0])) if axis else (x.flatten(), 0)
-    rows = x.transpose(
-        put(put((*range(x.ndim),), 0, along), along, 0)
-    )  # a swap, which decides Paddle's order
+    order = list(range(x.ndim))
+    order[0], order[along] = along, 0  # a swap, not a move: that decides how Paddle sorts the slices
+    rows = x.transpose(order)
     return x, along, rows.reshape((rows.shape[0], product(rows.shape[1:])))
 
 
