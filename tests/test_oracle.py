@@ -11,6 +11,7 @@ import pytest
 
 from tests import oracle
 from tests.compare import assert_close, assert_outputs_close
+from tests.oracle.client import request
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], np.float32)
 
@@ -62,6 +63,11 @@ def test_outlives_errors_and_crashes(affine):
     with pytest.raises(oracle.PaddleCrash):
         oracle.call(lambda: os.abort())
     assert oracle.call(pow, 2, 5) == 32
+
+
+def test_each_module_keeps_a_worker_of_its_own():
+    first, other, again = (request(task, (), {}) for task in (os.getpid, lambda: os.getpid(), os.getpid))
+    assert first == again != other
 
 
 def test_cache_follows_content(affine, tmp_path, monkeypatch):

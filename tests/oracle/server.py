@@ -1,7 +1,7 @@
 """Imports Paddle once, then hands each request to a forked worker, which may die without harm.
 
-One worker stays warm for the oracle's own tasks until one fails. Other functions may change Paddle's global
-state, so each gets a worker of its own.
+One worker stays warm for each module's tasks until one fails, so the memory that the fuzzer's misshapen calls
+spoil is never the oracle's. Other functions may change Paddle's global state, so each gets a worker of its own.
 """
 
 import contextlib
@@ -73,24 +73,25 @@ def perform(job):
 
 
 def serve(client):
-    warm = None
+    warm = {}
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             is_isolated, module, job = client.recv()
             with contextlib.suppress(Exception):  # spares each worker the import; workers report faults
                 importlib.import_module(module)
-            worker = Worker(client) if is_isolated else (warm := warm or Worker(client))
+            worker = Worker(client) if is_isolated else warm.pop(module, None) or Worker(client)
             went_well, reply = worker.ask(job)
             if not went_well and worker.jobs > 1 and worker.has_died:
                 worker.end()  # an earlier job may have damaged its memory
-                worker = warm = Worker(client)
+                worker = Worker(client)
                 went_well, reply = worker.ask(job)
             if is_isolated or not went_well or worker.jobs == JOBS_PER_WORKER:
                 worker.end()
-                warm = None if worker is warm else warm
+            else:
+                warm[module] = worker
             client.send_bytes(reply)
-    if warm:
-        warm.end()
+    for worker in warm.values():
+        worker.end()
 
 
 if __name__ == "__main__":

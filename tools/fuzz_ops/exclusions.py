@@ -102,6 +102,8 @@ PADDLE_IS_WRONG: list[Rule] = [
     ("p_norm norm", "gives 0 for a tensor of rank 0", lambda a: a.x.ndim == 0),
     ("reduce_as", "keeps int32 if there is nothing to sum, against its own shape rule",
      lambda a: a.x.dtype in (np.int32, np.bool_) and a.x.shape == a.target.shape),
+    ("nll_loss", "writes past a reduced result at each ignored label but the first",
+     lambda a: a.reduction != "none" and (a.label.ravel()[1:] == a.ignore_index).any()),
     ("shuffle_channel", "copies four bytes of each element", lambda a: a.x.itemsize != 4),
     ("fused_elemwise_add_activation fused_elemwise_activation", "broadcasts only the smaller operand",
      lambda a: a.evaluate()["out0"].shape != max(a.x.shape, a.y.shape, key=lambda x: (len(x), np.prod(x)))),

@@ -34,8 +34,8 @@ def run(program: Program, inputs: dict[str, np.ndarray], afresh: bool = False) -
 
 
 def run_patiently(program: Program, inputs: dict[str, np.ndarray]) -> list[np.ndarray] | None:
-    """Some kernels, such as nll_loss's, fail now and then on a call that they took before."""
-    return next(filter(None, (run(program, inputs, afresh=attempt > 0) for attempt in range(8))), None)
+    """A failure counts only in a fresh process."""
+    return run(program, inputs) or run(program, inputs, afresh=True)
 
 
 class _Unchecked(Builder):

@@ -69,8 +69,9 @@ SAMPLES = [
     call("kldiv_loss", X, -Q, "mean", True),
     call("kldiv_loss", floats(3), array([-0.5, 0, 0.5]), "none"),
     call("nll_loss", X, LABELS[:, 0]),
-    call("nll_loss", X, LABELS[:, 0], P[0], 3, "sum"),
-    call("nll_loss", MAPS, MAP_LABELS, P[:, 0], 1, "mean"),
+    # Only the first label is ignored: at any other, Paddle writes past the end of its reduced result.
+    call("nll_loss", X, LABELS[:, 0], P[0], 1, "sum"),
+    call("nll_loss", MAPS, array([2, 0, 0, 1, 0, 1, 1, 1], "int64").reshape(2, 2, 2), P[:, 0], 2, "mean"),
     call("nll_loss", MAPS, MAP_LABELS, None, 1, "none"),
     call("warpctc", floats(5, 3, 4), *CTC).but(results=(0,)),
     call("warpctc", floats(5, 3, 5), *CTC, 4, True).but(
