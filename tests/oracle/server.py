@@ -1,7 +1,7 @@
 """Imports Paddle once, then hands each request to a forked worker, which may die without harm.
 
-One worker stays warm for each module's tasks until one fails, so the memory that the fuzzer's misshapen calls
-spoil is never the oracle's. Other functions may change Paddle's global state, so each gets a worker of its own.
+One worker stays warm for each module's tasks until one fails: the fuzzer's misshapen calls spoil its memory.
+Other functions may change Paddle's global state, so each gets a worker of its own.
 """
 
 import contextlib
