@@ -77,6 +77,38 @@ def test_run_refuses(command, arguments, status, message):
     assert not Path("out.npz").exists()
 
 
+def write_named(inputs, outputs):
+    """A program with two inputs, `%a` and `%b`, and each output as a pair of a value and a name."""
+    lines = [f'%{value} = pd_op.data "{name}"' for value, name in zip("ab", inputs, strict=True)]
+    for i, (value, name) in enumerate(outputs):
+        lines.append(f'%o{i} = pd_op.fetch(%{value}) {{name = "{name}", col = {i}}}')
+    Path("m.mlir").write_text("".join(f"{line} : tensor<2xf32>\n" for line in lines))
+    np.savez("in.npz", x=np.float32([1, 2]), y=np.float32([3, 4]))
+
+
+@pytest.mark.parametrize("step", ["check", "info", "run -i in.npz", "export -o m.onnx", "export -o out.mlir"])
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "message"),
+    [
+        ("xx", ["ap", "bq"], "m.mlir: op 1 (pd_op.data): an earlier input is also named 'x'"),
+        ("xy", ["ap", "bp"], "m.mlir: op 3 (pd_op.fetch): an earlier output is also named 'p'"),
+    ],
+)
+def test_a_name_stands_for_one_tensor(command, step, inputs, outputs, message):
+    write_named(inputs, outputs)
+    name, *options = step.split()
+    assert command(name, "m.mlir", *options) == (1, f"error: {message}\n")
+    assert command("opt", "m.mlir", "-o", "m.json")[0] == 0
+
+
+def test_an_output_may_be_repeated(command):
+    write_named("xy", ["ap", "aq", "ap", "aq"])
+    assert command("opt", "m.mlir", "-O", "-o", "m.json")[0] == 0
+    assert_outputs_close(
+        xpir.load("m.json").compile()(np.load("in.npz")), dict.fromkeys("pq", np.float32([1, 2]))
+    )
+
+
 def spoil(module, name, position):
     """Change the weight of one op, and give that op's result."""
     op = [op for op in module.ops if op.name == name][position]

@@ -14,6 +14,7 @@ from xpir.dialects.create import counted_ops, describe, is_unknown, op_name, sig
 from xpir.errors import UnsupportedError
 from xpir.formats.stored_weights import UsedWeights
 from xpir.ops.analysis import Shapes, infer_shapes
+from xpir.ops.interface import inputs_of, outputs_of
 from xpir.transforms.infer_shapes import ANNOTATION
 
 EXAMPLES = """
@@ -37,6 +38,7 @@ def run(args: Namespace) -> int:
     _report_undeclared(
         program.module, is_saved=program.source is not None and program.source.suffix == ".json"
     )
+    inputs_of(program.module), outputs_of(program.module)  # Each refuses a name that is given twice.
     _report_false_types(infer_shapes(program.module))
     weights = UsedWeights(program.module)
     weights.verify()

@@ -6,9 +6,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from xpir.dialects.attributes import to_python
-from xpir.dialects.create import make_op, op_name
+from xpir.dialects.create import describe, make_op, op_name
 from xpir.dialects.types import dtype_of, shape_of
-from xpir.errors import InputError
+from xpir.errors import InputError, VerifyError
 
 # Each with the attribute that holds its name.
 INPUTS = {"pd_op.data": "name", "pd_op.feed": "name"}
@@ -36,7 +36,13 @@ def output_name(operation: Operation) -> str | None:
 
 def inputs_of(module: ModuleOp) -> dict[str, OpResult]:
     """By name, in order."""
-    return {name: each.results[0] for each in module.ops if (name := input_name(each)) is not None}
+    inputs = {}
+    for each in module.ops:
+        if (name := input_name(each)) is not None:
+            if name in inputs:
+                raise VerifyError(f"an earlier input is also named {name!r}", place=describe(each))
+            inputs[name] = each.results[0]
+    return inputs
 
 
 def outputs_of(module: ModuleOp) -> dict[str, SSAValue]:
@@ -44,6 +50,14 @@ def outputs_of(module: ModuleOp) -> dict[str, SSAValue]:
     found = [(name, each) for each in module.ops if (name := output_name(each)) is not None]
     if all("col" in each.attributes for _, each in found):
         found.sort(key=lambda item: to_python(item[1].attributes["col"]))
+    fetched = {}
+    for name, each in found:
+        # A shadow output stores into a variable, which a later one may overwrite.
+        if (
+            op_name(each) == "pd_op.fetch"
+            and fetched.setdefault(name, each.operands[0]) is not each.operands[0]
+        ):
+            raise VerifyError(f"an earlier output is also named {name!r}", place=describe(each))
     return {name: each.operands[0] for name, each in found}
 
 

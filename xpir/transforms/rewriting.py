@@ -42,10 +42,13 @@ def add_result(op: Operation, type: Attribute, stop_gradient: bool) -> OpResult:
 def separate_outputs(module: ModuleOp) -> None:
     """Paddle's predictor cannot fetch one value twice, and merges equal ops, so copies form a chain."""
     latest: dict[SSAValue, SSAValue] = {}
+    named: dict[tuple[SSAValue, Attribute], SSAValue] = {}  # An output that is repeated stays one value.
     for fetch in [each for each in module.ops if each.name == "pd_op.fetch"]:
-        value = fetch.operands[0]
-        if value in latest and isinstance(value.type, TensorType):
-            copy = make_op("pd_op.assign", [latest[value]], {}, [value.type])
-            module.body.block.insert_op_before(copy, fetch)
-            fetch.operands = copy.results
-        latest[value] = fetch.operands[0]
+        value, name = fetch.operands[0], fetch.attributes["name"]
+        if (value, name) not in named:
+            if value in latest and isinstance(value.type, TensorType):
+                copy = make_op("pd_op.assign", [latest[value]], {}, [value.type])
+                module.body.block.insert_op_before(copy, fetch)
+                latest[value] = copy.results[0]
+            named[value, name] = latest.setdefault(value, value)
+        fetch.operands[0] = named[value, name]
