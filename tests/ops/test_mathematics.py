@@ -114,6 +114,12 @@ def test_a_seed_repeats_and_no_seed_does_not():
     assert np.abs(np.corrcoef([first[1:], first[:-1], other[1:]]) - np.eye(3)).max() < 0.06
 
 
+def test_a_sequence_longer_than_its_logits_is_refused():
+    sample = call("warpctc", floats(2, 1, 3), array([[1]], "int32"), array([3], "int64"), array([1], "int64"))
+    with pytest.raises(XpirError, match=r"pd_op\.warpctc.*out of bounds"):
+        sample.but(results=(0,)).program().compile(optimise=False)(sample.inputs)
+
+
 def test_a_singular_matrix_is_an_error_that_names_the_op():
     sample = call("inverse", array([[1, 2], [2, 4]]))
     with pytest.raises(XpirError, match=r"pd_op\.inverse.*Singular"):

@@ -70,6 +70,13 @@ def test_a_convolution_gradient_that_nothing_uses_is_left_out():
         one.assert_matches(one.program().compile()(one.inputs))
 
 
+def test_a_convolution_of_nothing_has_gradients_of_zero():
+    sample = call("conv2d_transpose", floats(2, 3, 7, 0), floats(3, 1, 2, 3), [2, 1], [1, 0])
+    program = sample.program().grad(["out0"], ["filter"])
+    outputs = program.compile()(sample.inputs | {"out0@GRAD": np.ones((2, 1, 12, 2), np.float32)})
+    np.testing.assert_array_equal(outputs["filter@GRAD"], np.zeros((3, 1, 2, 3)))
+
+
 def test_a_convolution_of_nothing_exports_as_zeros():
     sample = call("conv2d_transpose", floats(3, 0, 3, 0), floats(0, 3, 3, 3), [2, 3], [1, 0, 0, 1], [1, 2])
     sample.assert_matches(sample.program().compile("onnxruntime")(sample.inputs))

@@ -156,6 +156,13 @@ def test_an_unknown_op_is_replicated_around():
     assert "pd_dist" not in text
 
 
+@pytest.mark.parametrize("dynamic", [(), [0]])
+def test_squeeze_keeps_an_axis_of_which_a_rank_has_one_element(dynamic):
+    x = floats(2, 1, 3)
+    found = collectives(lambda x: op.squeeze(x, []), "a=2", "x=a,-,-", x[:, 0], dynamic, x=x)
+    assert found == ["all_gather"]
+
+
 def test_composites_stay_whole_where_they_can():
     def names(split):
         program = built(lambda x: op.mean(op.softmax(op.gelu(x), 1), [1]), x=floats(8, 512))

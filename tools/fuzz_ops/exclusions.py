@@ -159,6 +159,9 @@ SENSELESS_VALUES: list[Rule] = [
     ("divide floor_divide remainder", "an integer divisor is 0",
      lambda a: np.asarray(a.y).dtype.kind in "iub" and not np.all(a.y)),
     ("hsigmoid_loss", "a label is no class", lambda a: a.path is None and (a.label >= a.num_classes).any()),
+    ("warpctc", "a length is past its axis", lambda a: (a.logits_length > len(a.logits)).any()),
+    ("mean mean_all", "the mean of no integers is NaN, which is no integer",
+     lambda a: a.has_empty and a.x.dtype.kind in "iub"),
     ("warprnnt", "a length is past its axis",
      lambda a: a.input.ndim == 4 and ((a.input_lengths > a.input.shape[1]).any()
                                       or (a.label_lengths >= a.input.shape[2]).any())),
@@ -235,8 +238,8 @@ NOTHING_TO_READ = [
 ]
 # Paddle's Python layer casts integers before these ops, so that no program holds such a call.
 CAST_FIRST = "stanh logsumexp logcumsumexp lgamma digamma polygamma erfinv logit i0 i0e i1 i1e"
-# These round to float32, read half of a symmetric matrix, or have a rank that depends on sizes.
-NO_SLOPES = "cast cholesky eigh eigvalsh squeeze"
+# These round, read half of a symmetric matrix, or have a rank or a count of results that may change.
+NO_SLOPES = "cast quantize_linear cholesky eigh eigvalsh squeeze multiclass_nms3"
 
 
 def _is_among(call: Sample, names: str) -> bool:
@@ -255,6 +258,8 @@ def is_excluded(call: Sample) -> bool:
 def has_slopes(call: Sample, results: list[np.ndarray]) -> bool:
     """Whether finite differences in float64 can check the gradient. A huge result swamps them."""
     is_swamped = any(np.abs(x).max(initial=0) > 1e6 for x in results)
+    if _is_among(call, "unpool unpool3d") and _has_ties(call.inputs["indices"]):
+        return False  # As in Paddle, a value that a later one overwrites still gets the gradient.
     return not (is_swamped or "gradient" in call.lacks or _is_among(call, NO_SLOPES))
 
 

@@ -65,10 +65,13 @@ class WholeComposites:
         local = {x: x if x.data is not None else marked(x.like(shapes[x])) for x in call.operands}
         arguments = with_operands(call.signature, call.arguments, [local[x] for x in call.operands])
         with self.trace.recorder() as recorder, recorder.region():
+            assumed = recorder.scope.constraints.conditions()
             try:
                 recorder.call(call.signature, arguments)
             except XpirError:
                 return False
+            if recorder.scope.constraints.conditions() != assumed:
+                return False  # It would refuse some shards, as `squeeze` with no axes does one of size 1.
         wanted = [_outline(part, [shapes.get(x, x.shape) for x in part.ports]) for part in call.parts or ()]
         return wanted == [_outline(part, [x.shape for x in part.ports]) for part in recorder.parts]
 

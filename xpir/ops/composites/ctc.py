@@ -19,6 +19,7 @@ def warpctc(
     require(logits.ndim == 3 and label.ndim == 2, "it takes logits of rank 3 and labels of rank 2")
     batch, state = same(logits.shape[1], label.shape[0], "the batch sizes"), iota(2 * label.shape[1] + 1)
     times, last = (x.astype("int64").reshape([batch, 1]) for x in (logits_length, labels_length * 2))
+    times = op.take_along_axis(iota(logits.shape[0] + 1)[:, None], times, 0)  # refuses a length past the end
     spread = op.index_select(op.pad(label.astype("int64"), [0, 0, 0, 1], 0), state // 2, 1)
     symbols = op.where(op.equal(state % 2, 1) & (state < last), spread, blank)
 

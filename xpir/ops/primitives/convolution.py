@@ -264,6 +264,8 @@ class TransposedConvolution(Filtering):
 
     def gradient(self, g: Any) -> Any:
         """It is the gradient of a convolution from the result to `x`."""
+        if 0 in self.x.shape:  # That convolution would have no window.
+            return [filled(each.shape, 0, each.dtype) for each in (self.x, self.filter)]
         pads = [(each.before, each.after) for each in self.slides]
         amounts = [amount for pair in pads for amount in pair]
         if not are_fixed(*amounts):
