@@ -5,7 +5,17 @@ import pytest
 from hypothesis import given
 
 from tests.symbolic.formulas import POINTS, build, examples, make_symbols, random_formula, randoms, values
-from xpir.symbolic import Constraints, Unsatisfiable, broadcast, either, equal, evaluate, symbol
+from xpir.symbolic import (
+    Constraints,
+    Unsatisfiable,
+    broadcast,
+    either,
+    equal,
+    evaluate,
+    maximum,
+    minimum,
+    symbol,
+)
 
 HEIGHTS = [{"x": x} for x in range(1, 200)]
 
@@ -114,6 +124,23 @@ def test_skip_connections_come_to_one_divisibility(known, xyz):
     assert known.formulas() == ["x % 32 == 0"]
 
 
+def test_pooling_that_never_gives_an_empty_result_comes_to_one_divisibility(known, xyz):
+    heights = [xyz[0]]
+    for _ in range(4):
+        heights.append(maximum(heights[-1] // 2, 1))
+    assert str(heights[-1]) == "max(x//16, 1)"
+    for above, below in itertools.pairwise(heights):
+        known.equate(above, 2 * below)
+    assert known.formulas() == ["x % 16 == 0"]
+
+
+@pytest.mark.parametrize("rows", [512, 100_000])
+def test_a_table_of_positions_only_bounds_the_length(known, xyz, rows):
+    x = xyz[0]
+    assert known.broadcast(x, minimum(x, rows)) == known.simplify(minimum(x, rows)) == x
+    assert known.formulas() == [f"x <= {rows}"]
+
+
 def test_a_remainder_and_a_bound_can_fix_a_size(known, xyz):
     known.divide_exactly(xyz[0] + 5, 3)
     known.require(xyz[0] <= 2)
@@ -135,7 +162,10 @@ def test_formulas_on_one_size_are_exact(rng):
 
     def scaled():
         k = rng.choice([1, 2, 3, 4, 8])
-        return f"{rng.choice([k, k, 1, 2])}*((x+{rng.randint(-8, 8)})//{k})"
+        size = rng.choice(["x", "x", f"max(x//2, {k})", f"min(x, {rng.randint(2, 40)})"])
+        quotient = f"({size}+{rng.randint(-8, 8)})//{k}"
+        clamped = rng.choice([quotient, quotient, f"max({quotient}, 1)", f"min({quotient}, x//3)"])
+        return f"{rng.choice([k, k, 1, 2])}*({clamped})"
 
     for _ in range(3):
         p, q, k = scaled(), scaled(), rng.randint(1, 12)

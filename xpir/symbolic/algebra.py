@@ -143,6 +143,11 @@ def alternatives(kind: str, d: Dim, among: int = 1) -> list[Dim]:
         factor, rest = divide(d, choice)
         if isinstance(factor, int) and (factor > 0) == (choice.kind == kind):
             return [part for arg in choice.args for part in alternatives(kind, factor * arg + rest)]
+    # Dividing by a constant keeps the order, so repeated pooling gives max(n//8, 1) and no nest.
+    if isinstance(d, Expr) and not found and (quotient := as_quotient(d)):
+        top, c = quotient
+        if len(tops := alternatives(kind, top)) > 1:
+            return [part // c for part in tops]
     return [d]
 
 
@@ -161,7 +166,9 @@ def broadcast_within(dims: Iterable[Dim], ranges: Ranges) -> Dim:
         return parts[0] if parts else 1
     fixed = [part for part in parts if ranges.is_nonzero(part - 1)]
     if not fixed:
-        return atom("broadcast", *parts)
+        if all(ranges.lower(part) >= 1 for part in parts):  # Then the largest wins.
+            parts = sorted(_undominated("max", set(parts), ranges), key=order_of)
+        return atom("broadcast", *parts) if len(parts) > 1 else parts[0]
     result = min(fixed, key=newest_birth)
     for part in fixed:
         if ranges.is_nonzero(part - result):

@@ -9,7 +9,18 @@ from typing import NamedTuple, NoReturn
 from xpir.symbolic import printer
 from xpir.symbolic.algebra import alternatives, as_quotient, remainders
 from xpir.symbolic.evaluation import evaluate
-from xpir.symbolic.expr import Dim, Expr, Undecided, as_dim, content_of, divide, leading, product, scale_down
+from xpir.symbolic.expr import (
+    Dim,
+    Expr,
+    Undecided,
+    as_dim,
+    content_of,
+    divide,
+    leading,
+    product,
+    scale_down,
+    size_of,
+)
 from xpir.symbolic.ranges import DECLARED
 
 
@@ -71,7 +82,17 @@ def either(*conditions: bool | Condition) -> bool | Condition:
             relations += condition.relations
         elif condition:
             return True
-    return Condition(*relations) if relations else False
+    kept: list[Relation] = []
+    for relation in relations:
+        if not any(_implies(relation, other) for other in kept):
+            kept = [other for other in kept if not _implies(other, relation)] + [relation]
+    return Condition(*kept) if kept else False
+
+
+def _implies(a: Relation, b: Relation) -> bool:
+    if b.is_equality or a.expr.symbols != b.expr.symbols:
+        return False
+    return DECLARED.lower(b.expr - a.expr) >= 0 or (a.is_equality and DECLARED.lower(b.expr + a.expr) >= 0)
 
 
 def conjuncts(condition: bool | Condition) -> list[bool | Condition]:
@@ -96,7 +117,16 @@ def non_negative(d: Dim) -> bool | Condition:
         return non_negative(simpler)
     if not remainders(d)[0] and (quotient := as_quotient(d)):
         return non_negative(quotient[0])
+    if (deciding := _deciding_alternative(d)) is not d:
+        return non_negative(deciding)
     return Condition(Relation(d, is_equality=False))
+
+
+def _deciding_alternative(d: Expr) -> Dim:
+    """The one operand of a min or a max on which its sign depends, or else d."""
+    may_fail = [x for x in alternatives("min", d) if DECLARED.lower(x) < 0]
+    may_hold = [x for x in alternatives("max", d) if DECLARED.upper(x) >= 0]
+    return next((each[0] for each in (may_fail, may_hold) if len(each) == 1 and each[0] is not d), d)
 
 
 @cache
@@ -118,6 +148,13 @@ def is_zero(d: Dim) -> bool | Condition:
             return non_negative(c - 1 - top)
         if DECLARED.upper(top) < c:
             return non_negative(top)
+    for signed in d, -d:
+        if len(parts := alternatives("min", signed)) > 1:
+            match sorted((x for x in parts if DECLARED.lower(x) <= 0), key=size_of):
+                case [only]:
+                    return is_zero(only)
+                case [0, other]:  # so min(n, 512) == n is n <= 512
+                    return non_negative(other)
     return Condition(Relation(d, is_equality=True))
 
 

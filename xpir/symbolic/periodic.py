@@ -1,6 +1,6 @@
-"""An exact decision for conditions on one size, built from sums and divisions by constants.
+"""An exact decision for conditions on one size, built from sums, mins, maxes and divisions by constants.
 
-Such an expression gains a fixed amount over each period, so past some size its sign repeats with that
+Such an expression comes to gain a fixed amount over each period, so past some size its sign repeats with that
 period, and trying the sizes up to there tries them all. Strides and upsampling give just this kind.
 """
 
@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache, reduce
+from itertools import combinations
 from math import lcm
 from operator import and_
 
 from xpir.symbolic.conditions import Condition
-from xpir.symbolic.expr import Expr
+from xpir.symbolic.expr import Dim, Expr
 from xpir.symbolic.ranges import Ranges
 
 _MOST_SIZES = 2048
@@ -78,33 +79,52 @@ def _pattern(condition: Condition, first: int) -> tuple[int, int] | None:
     """After how many sizes from `first` the condition's truth repeats, and with what period."""
     lead_in, period = 0, 1
     for relation in condition.relations:
-        own_period = _period(relation.expr)
-        if own_period is None or own_period > _MOST_SIZES:
+        if (signs := _signs(relation.expr, first)) is None:
             return None
-        values = _values(relation.expr, first, own_period + 1)
-        if gain := values[-1] - values[0]:
-            periods = max(0, *(-value // gain + 1 for value in values))
-            lead_in = max(lead_in, periods * own_period)
-        else:
-            period = lcm(period, own_period)
+        lead_in, period = max(lead_in, signs[0]), lcm(period, signs[1])
     return lead_in, period
 
 
+def _signs(d: Dim, first: int) -> tuple[int, int] | None:
+    """After how many sizes from `first` the sign of d repeats, and with what period."""
+    if (steady := _steady(d, first)) is None or sum(steady) > _MOST_SIZES:
+        return None
+    lead_in, period = steady
+    values = _values(d, first + lead_in, period + 1)
+    if gain := values[-1] - values[0]:
+        return lead_in + period * max(0, *(-value // gain + 1 for value in values)), 1
+    return steady
+
+
 @cache
-def _period(d: Expr) -> int | None:
-    if d.kind == "symbol":
-        return 1
+def _steady(d: Dim, first: int) -> tuple[int, int] | None:
+    """After how many sizes from `first` d gains a fixed amount in each period, and that period."""
+    if isinstance(d, int) or d.kind == "symbol":
+        return 0, 1
     if d.kind == "floordiv" and isinstance(d.args[1], int):
-        inner = _period(d.args[0])
-        return inner and inner * d.args[1]
+        inner = _steady(d.args[0], first)
+        return inner and (inner[0], inner[1] * d.args[1])
     if d.kind == "sum":
-        return lcm(*((len(m) == 1 and _period(m[0])) or 0 for m in d.terms if m)) or None
-    return None
+        found = [_steady(m[0], first) if len(m) == 1 else None for m in d.terms if m]
+    elif d.kind in ("min", "max"):
+        found = [_steady(x, first) for x in d.args] + [
+            _signs(a - b, first) for a, b in combinations(d.args, 2)
+        ]
+    else:
+        return None
+    known = [each for each in found if each is not None]
+    if len(known) < len(found):
+        return None
+    return max(lead_in for lead_in, _ in known), lcm(*(period for _, period in known))
 
 
-def _values(d: Expr, first: int, count: int) -> list[int]:
+def _values(d: Dim, first: int, count: int) -> list[int]:
+    if isinstance(d, int):
+        return [d] * count
     if d.kind == "symbol":
         return list(range(first, first + count))
+    if d.kind in ("min", "max"):
+        return list(map(min if d.kind == "min" else max, *(_values(x, first, count) for x in d.args)))
     if d.kind == "floordiv":
         top, bottom = d.args
         return [value // bottom for value in _values(top, first, count)]
