@@ -63,6 +63,19 @@ def test_branches_join(sign):
     assert_gives(program, {"x": x}, *([x * 2, x] if sign > 0 else [x + 1, np.concatenate([x, x])]))
 
 
+def test_sizes_pass_through_a_branch_that_is_decided():
+    def branch(x):
+        rows = op.shape64(x)[:1]
+        (shape,) = cond(op.equal(rows, -1), lambda: [rows], lambda: [rows * 6])
+        return op.reshape(x, shape)
+
+    program, shapes = built(branch, x=[None, 6])
+    assert shapes == ["float32[6*x_0]"]
+    assert program.info()["outputs"][0]["shape"] == ["6*x_0"]
+    x = floats(2, 6)
+    assert_gives(program, {"x": x}, x.ravel())
+
+
 def test_only_a_size_that_a_loop_changes_gets_a_symbol():
     def grow(x):
         def step(rows, total):

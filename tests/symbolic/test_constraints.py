@@ -63,6 +63,14 @@ def test_divisibility(known, xyz):
     assert known.nearest("x", {"x": 10}) == [8, 12]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_divisibility_adds_up_in_either_order(known, xyz, order):
+    x = xyz[0]
+    for condition in [equal(x % 2, 0), equal(x // 2, 2 * (x // 4))][::order]:
+        known.require(condition)
+    assert known.simplify(4 * (x // 4)) == x
+
+
 def test_bounds_tighten_proofs(known, xyz):
     x, y, z = xyz
     known.require(x > 2)

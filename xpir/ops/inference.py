@@ -175,7 +175,12 @@ def join(
             raise Undecided(f"one branch yields {a} and the other {b}")
         pairs = zip(a.shape, b.shape, strict=True)
         shape = tuple(x if not symbols_of(x) & inner and known(equal(x, y)) else -1 for x, y in pairs)
-        return scope.unknown(shape, a.dtype, "branch")
+        result = scope.unknown(shape, a.dtype, "branch")
+        # A traced Python `if` on a size, such as `h == -1`, often picks the sizes that a reshape reads.
+        are_sizes = taken is not None and a.data is not None and is_integer(a.dtype)
+        if are_sizes and not any(symbols_of(item) & inner for item in a.data.ravel().tolist()):
+            result.data = a.data
+        return result
 
     return [merge(a, b) for a, b in zip(first, second, strict=True)]
 

@@ -210,8 +210,19 @@ class Facts:
                     bottom = lcm(known, bottom) if isinstance(known, int) else bottom
                 self._divisors[multiple] = bottom
             self._forget_results()
+            self._review_equalities()
         else:
             self._solve(d)
+
+    def _review_equalities(self) -> None:
+        """Once x is even, an earlier x//2 == 2*(x//4) says that it is a multiple of 4."""
+        for condition in list(self._unsolved):
+            (d, is_equality), *others = condition.relations
+            is_affected = is_equality and not others and self._exact_divisions(d) and not remainders(d)[0]
+            if is_affected and len(d.symbols) == 1 and condition in self._unsolved:
+                self._unsolved.remove(condition)
+                self._forget_results()
+                self._learn(condition)
 
     def _solve(self, d: Expr) -> None:
         """Turns d == 0 into a rewrite, of its newest symbol if possible, that brings in nothing newer."""
