@@ -114,7 +114,10 @@ class Partition:
 
 
 def _refuse(operation: object) -> NoReturn:
-    cause = "it cannot run on each rank's shards as they are placed; run propagate-sharding first"
+    cause = (
+        "it cannot run on each rank's shards as they are placed; run propagate-sharding first or, "
+        "if that placed them, fix the dynamic sizes with `xpir opt --shape`"
+    )
     raise UnsupportedError(cause, place=describe(operation))  # pyright: ignore[reportArgumentType]
 
 

@@ -30,6 +30,9 @@ SAMPLES = [
     call("batch_norm", X, vector(4, 0), vector(4, 1), None, None, True, 0.9, 1e-3, "NCHW", True, False).but(
         results=(0,)
     ),
+    call("batch_norm", X, *(vector(4, seed) for seed in range(4)), True, 0.9, 1e-3, "NCHW", False, True).but(
+        results=(0,), lacks=PADDLES_GRADIENT_IS_WRONG
+    ),
     call("layer_norm", X, vector(2, 0), vector(2, 1), 1e-3, 3),
     call("layer_norm", X, vector(6, 0), vector(6, 1), 1e-5, 2).but(results=(0,)),
     call("layer_norm", floats(2, 5), None, None),
