@@ -90,6 +90,9 @@ FUNCTIONS = {
     "lists": lambda x, w: op.stack([part * op.sum(w) for part in op.split(x * x, [1, 2], 1)[1:] * 2]),
     "then": lambda x, w: cond(op.sum(x) < 100, lambda: [op.softmax(x * w, 1)], lambda: [x])[0],
     "else": lambda x, w: cond(op.sum(x) > 100, lambda: [x * w], lambda: [x])[0] * x,
+    "decided": lambda x, w: (
+        cond(scalar(False, "bool"), lambda: [op.concat([x, x], 1)], lambda: [x * w])[0] * x
+    ),
     "loop": repeated,
     "no turns": lambda x, w: while_loop(op.sum(x) > 100, [x], lambda y: [op.sum(y) > 100, y * w])[0] * w,
     "growing loop": growing,

@@ -12,7 +12,7 @@ from xpir.errors import UnsupportedError
 from xpir.ops.context import current, op
 from xpir.ops.definition import Arguments
 from xpir.ops.dtypes import is_inexact
-from xpir.ops.inference import ShapeTracer, settle_loop
+from xpir.ops.inference import ShapeTracer, settle_loop, truth
 from xpir.ops.rules import cond, elements, filled, iota, scalar, while_loop
 from xpir.ops.tensor import Tensor, Value, tensors_in
 from xpir.ops.tracer import Body, Branch, LoopFacts
@@ -75,6 +75,8 @@ def branch(
         def side(function: Branch) -> Branch:
             return lambda: _zeros_for(captured, pull_back(function, captured, seeds))
 
+        if (taken := truth(condition)) is not None:  # The seeds need not fit the other branch.
+            return list(side(if_true if taken else if_false)())
         return cond(condition, side(if_true), side(if_false))
 
     return Differentiated(captured, cond(condition, if_true, if_false), backward)
