@@ -18,7 +18,8 @@ def load(tmp_path):
         (path := tmp_path / "m.mlir").write_text(f"""
             !t = tensor<2xf32>
             %x = pd_op.data "x" : !t
-            %true = pd_op.full {{shape = [], value = 1.0, dtype = bool}} : tensor<i1>
+            %finite = pd_op.isfinite(%x) : tensor<2xi1>
+            %true = pd_op.all(%finite) : tensor<i1>
             {body}
             %y = pd_op.fetch(%z) {{name = "y", col = 0}} : !t""")
         program = xpir.load(path)
