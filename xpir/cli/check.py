@@ -38,7 +38,8 @@ def run(args: Namespace) -> int:
     _report_undeclared(
         program.module, is_saved=program.source is not None and program.source.suffix == ".json"
     )
-    inputs_of(program.module), outputs_of(program.module)  # Each refuses a name that is given twice.
+    for by_name in inputs_of, outputs_of:  # Each refuses a name that is given twice.
+        by_name(program.module)
     _report_false_types(infer_shapes(program.module))
     weights = UsedWeights(program.module)
     weights.verify()

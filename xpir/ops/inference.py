@@ -177,9 +177,9 @@ def join(
         shape = tuple(x if not symbols_of(x) & inner and known(equal(x, y)) else -1 for x, y in pairs)
         result = scope.unknown(shape, a.dtype, "branch")
         # A traced Python `if` on a size, such as `h == -1`, often picks the sizes that a reshape reads.
-        are_sizes = taken is not None and a.data is not None and is_integer(a.dtype)
-        if are_sizes and not any(symbols_of(item) & inner for item in a.data.ravel().tolist()):
-            result.data = a.data
+        sizes = a.data if taken is not None and is_integer(a.dtype) else None
+        if sizes is not None and not any(symbols_of(item) & inner for item in sizes.ravel().tolist()):
+            result.data = sizes
         return result
 
     return [merge(a, b) for a, b in zip(first, second, strict=True)]
