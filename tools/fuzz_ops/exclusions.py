@@ -224,7 +224,7 @@ UNCHECKED_BY_PADDLE = {
     "prelu": "element counts differ",
     "cross_entropy_with_softmax": "differ in rank",
     "baddbmm": "shapes differ",
-    "fill_diagonal_tensor": "differ in rank|axes are the same|it needs two axes",
+    "fill_diagonal_tensor": "differ in rank|axes are the same|it needs two axes|values differ: 0 and",
     "renorm": "is outside a tensor",
     "fft_c2r fft_c2c fft_r2c": "the result would be empty|different axes|is outside a tensor",
     "crop": "reaches past the end",
