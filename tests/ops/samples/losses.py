@@ -25,6 +25,17 @@ def with_margins(*numbers):
     return call("margin_cross_entropy", X / 2.5, LABELS, True, 0, 0, 1, *numbers).but(reference=reference)
 
 
+def reduced_nll_loss(scores, labels, weights, ignored, reduction):
+    """Paddle's own reduction would write past its result, so the reference reduces its separate losses."""
+
+    def reference(input, label, weight):
+        total = call("nll_loss", input, label, weight, ignored, "none").expected["out0"].sum()
+        share = weight[label][label != ignored].sum(dtype=total.dtype)
+        return total / share if reduction == "mean" else total, share
+
+    return call("nll_loss", scores, labels, weights, ignored, reduction).but(reference=reference)
+
+
 def cross_entropy(*arguments, **named):
     """Paddle's gradient passes over the first result."""
     return call("cross_entropy_with_softmax", *arguments, **named).but(results=(1,))
@@ -72,6 +83,8 @@ SAMPLES = [
     # Only the first label is ignored: at any other, Paddle writes past the end of its reduced result.
     call("nll_loss", X, LABELS[:, 0], P[0], 1, "sum"),
     call("nll_loss", MAPS, array([2, 0, 0, 1, 0, 1, 1, 1], "int64").reshape(2, 2, 2), P[:, 0], 2, "mean"),
+    reduced_nll_loss(X, LABELS[:, 0], P[0], 3, "sum"),
+    reduced_nll_loss(MAPS, MAP_LABELS, P[:, 0], 1, "mean"),
     call("nll_loss", MAPS, MAP_LABELS, None, 1, "none"),
     call("warpctc", floats(5, 3, 4), *CTC).but(results=(0,)),
     call("warpctc", floats(5, 3, 5), *CTC, 4, True).but(
